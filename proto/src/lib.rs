@@ -1,0 +1,81 @@
+//! The arbiter's protocol: its events, verdicts and gRPC service, and the record file.
+//!
+//! The types are generated from the `.proto` files in this crate.
+
+mod budget;
+mod convert;
+mod json;
+mod jsonl;
+pub mod limits;
+mod record;
+pub mod wire;
+
+#[allow(missing_docs, clippy::all)]
+mod generated {
+    tonic::include_proto!("arbiter.v1");
+}
+
+pub use budget::{Budgets, Source};
+pub use generated::*;
+pub use json::Worded;
+pub use record::{Events, Journal, Record, RecordError};
+pub use wire::{ShadowRequest, VerifyRequest};
+
+/// The encoded descriptors of the `.proto` files, for gRPC reflection.
+pub const DESCRIPTOR: &[u8] = tonic::include_file_descriptor_set!("descriptor");
+
+impl Setup {
+    /// The report interval, with its default applied.
+    pub fn interval(&self) -> u32 {
+        self.report_interval.unwrap_or(30)
+    }
+}
+
+impl Status {
+    /// Whether the outcome can never change again.
+    pub fn is_final(self) -> bool {
+        self >= Self::Settled
+    }
+}
+
+impl SeatVerdict {
+    /// Where and how the seat's state departed from the shadow's or its peers', if it did.
+    pub fn divergence(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.first_mismatch.is_some())
+    }
+}
+
+impl RefusalCode {
+    /// Whether sending the same events again can succeed.
+    pub fn is_retryable(self) -> bool {
+        matches!(self, Self::EventGap | Self::Unavailable)
+    }
+}
+
+impl Refusal {
+    /// A refusal whose message names the battle and the cause.
+    pub fn new(code: RefusalCode, battle_id: &str, cause: impl std::fmt::Display) -> Self {
+        let id: String = battle_id.chars().take(limits::NAME_BYTES).collect();
+        Self { code: code.into(), message: format!("battle {id:?}: {cause}"), events: 0 }
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl From<Refusal> for tonic::Status {
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal.code() {
+            RefusalCode::Unavailable => tonic::Code::Unavailable,
+            RefusalCode::TooLarge => tonic::Code::OutOfRange,
+            RefusalCode::Conflict => tonic::Code::AlreadyExists,
+            _ => tonic::Code::InvalidArgument,
+        };
+        Self::new(code, refusal.message)
+    }
+}

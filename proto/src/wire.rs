@@ -1,0 +1,255 @@
+//! Batches and events, read and written in place.
+//!
+//! A live battle sends an event for every frame. Decoding each into owned messages would cost as
+//! much as simulating the frame, so the envelopes and the frames are borrowed from the request.
+
+use bytes::Bytes;
+use prost::Message;
+use prost::encoding::{decode_varint, encode_varint, encoded_len_varint};
+
+use crate::{Batch, Source};
+
+/// The `ShadowRequest` message, with each [`Batch`] left encoded.
+#[derive(Clone, PartialEq, Message)]
+pub struct ShadowRequest {
+    /// Read these with [`BatchView`].
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub batches: Vec<Bytes>,
+}
+
+impl FromIterator<Batch> for ShadowRequest {
+    fn from_iter<I: IntoIterator<Item = Batch>>(batches: I) -> Self {
+        Self { batches: batches.into_iter().map(|batch| batch.encode_to_vec().into()).collect() }
+    }
+}
+
+/// The `VerifyRequest` message, with each [`Event`](crate::Event) left encoded.
+#[derive(Clone, PartialEq, Message)]
+pub struct VerifyRequest {
+    /// Read these with [`EventView`].
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub events: Vec<Bytes>,
+}
+
+/// Bytes that are not the protobuf message they should be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it is not valid protobuf, or is of an unknown kind")]
+pub struct Malformed;
+
+enum Value<'a> {
+    Number(u64),
+    Bytes(&'a [u8]),
+    Fixed,
+}
+
+/// A message's fields. The field is the unread rest: not empty at the end, it is malformed.
+#[derive(Clone, Debug)]
+struct Fields<'a>(&'a [u8]);
+
+#[inline(always)]
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    let (value, rest) = match **bytes {
+        [low @ ..0x80, ref rest @ ..] => (u64::from(low), rest),
+        [low, high @ ..0x80, ref rest @ ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, rest),
+        _ => return decode_varint(bytes).ok(),
+    };
+    *bytes = rest;
+    Some(value)
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = (u64, Value<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let mut rest = self.0;
+        let key = varint(&mut rest)?;
+        let value = match key & 7 {
+            0 => Value::Number(varint(&mut rest)?),
+            1 => rest.split_off(..8).map(|_| Value::Fixed)?,
+            2 => {
+                let length = usize::try_from(varint(&mut rest)?).ok()?;
+                Value::Bytes(rest.split_off(..length)?)
+            }
+            5 => rest.split_off(..4).map(|_| Value::Fixed)?,
+            _ => return None,
+        };
+        self.0 = rest;
+        Some((key >> 3, value))
+    }
+}
+
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    fn repeated(self, number: u64) -> impl Iterator<Item = &'a [u8]> {
+        self.filter_map(move |field| match field {
+            (found, Value::Bytes(bytes)) if found == number => Some(bytes),
+            _ => None,
+        })
+    }
+
+    #[inline(always)]
+    fn finish<T>(self, view: T) -> Result<T, Malformed> {
+        if self.0.is_empty() { Ok(view) } else { Err(Malformed) }
+    }
+}
+
+/// An encoded [`Batch`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BatchView<'a> {
+    /// The id's bytes.
+    pub battle_id: &'a [u8],
+    /// The number of the first event.
+    pub first_event: u64,
+    /// Whether it asks where to go on from.
+    pub resume: bool,
+    /// Encoded fields, among them the events: see [`push_event`].
+    pub fields: &'a [u8],
+}
+
+impl<'a> BatchView<'a> {
+    /// Reads a batch's envelope.
+    #[inline]
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut view, mut fields) = (Self { fields: bytes, ..Self::default() }, Fields(bytes));
+        for field in &mut fields {
+            match field {
+                (1, Value::Bytes(id)) => view.battle_id = id,
+                (2, Value::Number(first)) => view.first_event = first,
+                (4, Value::Number(resume)) => view.resume = resume != 0,
+                _ => {}
+            }
+        }
+        fields.finish(view)
+    }
+
+    /// The encoded events.
+    #[inline]
+    pub fn events(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        Fields(self.fields).repeated(3)
+    }
+
+    /// Encodes the batch.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        put_bytes(1, self.battle_id, out);
+        put_number(2, self.first_event, out);
+        out.extend_from_slice(self.fields);
+        if self.resume {
+            put_number(4, 1, out);
+        }
+    }
+}
+
+/// An encoded [`Event`](crate::Event), with its message still to be decoded.
+#[derive(Clone, Copy, Debug)]
+pub enum EventView<'a> {
+    /// A [`Setup`](crate::Setup).
+    Setup(&'a [u8]),
+    /// [`Frames`](crate::Frames).
+    Frames(FramesView<'a>),
+    /// A [`Presence`](crate::Presence).
+    Presence(&'a [u8]),
+    /// An event that began at a client.
+    Client(Source, &'a [u8]),
+    /// An [`End`](crate::End).
+    End(&'a [u8]),
+}
+
+impl<'a> EventView<'a> {
+    /// Tells which kind of event this is.
+    #[inline]
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut view, mut fields) = (None, Fields(bytes));
+        for field in &mut fields {
+            view = Some(match field {
+                (1, Value::Bytes(body)) => Self::Setup(body),
+                (2, Value::Bytes(body)) => Self::Frames(FramesView::parse(body)?),
+                (3, Value::Bytes(body)) => Self::Presence(body),
+                (kind @ 4..=7, Value::Bytes(body)) => Self::Client(Source::ALL[kind as usize - 4], body),
+                (8, Value::Bytes(body)) => Self::End(body),
+                _ => continue,
+            });
+        }
+        fields.finish(view.ok_or(Malformed)?)
+    }
+}
+
+/// The seat of a client's event, however malformed the rest of it is.
+#[inline]
+pub fn seat_of(body: &[u8]) -> u32 {
+    Fields(body).fold(0, |seat, field| match field {
+        (1, Value::Number(number)) => number as u32,
+        _ => seat,
+    })
+}
+
+/// Encoded [`Frames`](crate::Frames).
+#[derive(Clone, Copy, Debug)]
+pub struct FramesView<'a> {
+    /// The number of the first frame.
+    pub first: u32,
+    body: &'a [u8],
+}
+
+impl<'a> FramesView<'a> {
+    #[inline]
+    fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut first, mut fields) = (0, Fields(body));
+        for field in &mut fields {
+            if let (1, Value::Number(number)) = field {
+                first = number as u32;
+            }
+        }
+        fields.finish(Self { first, body })
+    }
+
+    /// The frames.
+    #[inline]
+    pub fn frames(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        Fields(self.body).repeated(2)
+    }
+}
+
+#[inline]
+fn put_number(field: u8, number: u64, out: &mut Vec<u8>) {
+    out.push(field << 3);
+    encode_varint(number, out);
+}
+
+#[inline]
+fn put_length(field: u8, length: usize, out: &mut Vec<u8>) {
+    out.push(field << 3 | 2);
+    encode_varint(length as u64, out);
+}
+
+#[inline]
+fn put_bytes(field: u8, bytes: &[u8], out: &mut Vec<u8>) {
+    put_length(field, bytes.len(), out);
+    out.extend_from_slice(bytes);
+}
+
+#[inline]
+fn field_size(length: usize) -> usize {
+    1 + encoded_len_varint(length as u64) + length
+}
+
+/// Appends the start of a batch's `events` field, to be followed by a length-prefixed event.
+#[inline]
+pub fn push_event(out: &mut Vec<u8>) -> &mut Vec<u8> {
+    out.push(3 << 3 | 2);
+    out
+}
+
+/// Appends an event that holds these frames, prefixed with its length.
+#[inline]
+pub fn push_frames<'a>(first: u32, frames: impl Iterator<Item = &'a [u8]> + Clone, out: &mut Vec<u8>) {
+    let list: usize = frames.clone().map(|frame| field_size(frame.len())).sum();
+    let body = 1 + encoded_len_varint(first.into()) + list;
+    encode_varint(field_size(body) as u64, out);
+    put_length(2, body, out);
+    put_number(1, first.into(), out);
+    frames.for_each(|frame| put_bytes(2, frame, out));
+}
