@@ -1,0 +1,303 @@
+//! Which battle is on which stream, and how far it has got. There is no I/O here.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arbiter_proto::{Notice, Refusal, RefusalCode, ShadowRequest, Verdict, notice};
+use bytes::Bytes;
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::Instant;
+
+use crate::News;
+use crate::log::Log;
+
+/// A message is sent once it is this large.
+const MESSAGE_BYTES: usize = 512 << 10;
+/// How long a refused battle waits, and for how long its arbiter is the last choice.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Names a battle, or a stream, for as long as it is in the roster.
+pub(crate) type Key = u64;
+/// A verdict, or the events and any refusal to hand back.
+pub(crate) type Fate = Result<Verdict, (Box<Log>, Option<Refusal>)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    /// Needs a stream, from this time on.
+    Waiting(Instant),
+    /// Has yet to ask its stream where to go on from.
+    Asking(Key),
+    /// Has asked.
+    Asked(Key),
+    /// Is on this stream, and this event is next.
+    Sending(Key, usize),
+    /// Was ruled on before its end. It is sent again on its next event or, if the verdict was
+    /// final, on its end.
+    Resting { until_end: bool },
+    /// Can never be sent.
+    Refused,
+}
+
+impl Phase {
+    fn stream(self) -> Option<Key> {
+        match self {
+            Self::Asking(stream) | Self::Asked(stream) | Self::Sending(stream, _) => Some(stream),
+            _ => None,
+        }
+    }
+}
+
+struct Entry {
+    log: Log,
+    phase: Phase,
+    /// Whether any arbiter may hold some of its events.
+    sent: bool,
+    /// The stream in whose queue it stands.
+    queued: Option<Key>,
+    refusal: Option<Refusal>,
+    news: mpsc::UnboundedSender<News>,
+    /// Once it has ended: when to give up, and whom to tell.
+    ending: Option<(Instant, oneshot::Sender<Fate>)>,
+}
+
+struct Stream {
+    queue: VecDeque<Key>,
+    wake: Arc<Notify>,
+    battles: usize,
+    shunned_until: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Roster {
+    battles: HashMap<Key, Entry>,
+    keys: HashMap<String, Key>,
+    streams: HashMap<Key, Stream>,
+    last_key: Key,
+}
+
+impl Roster {
+    pub fn is_empty(&self) -> bool {
+        self.battles.is_empty()
+    }
+
+    pub fn open(&mut self, log: Log, news: mpsc::UnboundedSender<News>) -> Result<Key, Refusal> {
+        if self.keys.contains_key(&log.battle_id) {
+            return Err(Refusal::new(
+                RefusalCode::Conflict,
+                &log.battle_id,
+                "it is already open in this client",
+            ));
+        }
+        self.last_key += 1;
+        let (key, phase) = (self.last_key, Phase::Waiting(Instant::now()));
+        self.keys.insert(log.battle_id.clone(), key);
+        self.battles
+            .insert(key, Entry { log, phase, sent: false, queued: None, refusal: None, news, ending: None });
+        self.place(key);
+        Ok(key)
+    }
+
+    /// Adds to a battle's log. An error is a limit that the battle has passed.
+    pub fn write(&mut self, key: Key, write: impl FnOnce(&mut Log) -> Result<(), String>) {
+        let Some(entry) = self.battles.get_mut(&key) else { return };
+        match (write(&mut entry.log), entry.phase) {
+            (_, Phase::Refused) => {}
+            (Err(cause), _) => {
+                let refusal = Refusal::new(RefusalCode::TooLarge, &entry.log.battle_id, cause);
+                self.refuse(key, refusal);
+            }
+            (Ok(()), Phase::Resting { until_end }) if !until_end || entry.ending.is_some() => self.place(key),
+            (Ok(()), _) => enqueue(key, entry, &mut self.streams),
+        }
+    }
+
+    pub fn end(&mut self, key: Key, abandoned: bool, patience: Duration) -> oneshot::Receiver<Fate> {
+        let (tell, told) = oneshot::channel();
+        let Some(entry) = self.battles.get_mut(&key) else { return told };
+        // An `Instant` cannot hold `Duration::MAX`.
+        let patience = patience.min(Duration::from_secs(u32::MAX.into()));
+        entry.ending = Some((Instant::now() + patience, tell));
+        let refused = entry.phase == Phase::Refused;
+        self.write(key, |log| {
+            log.push_end(abandoned);
+            Ok(())
+        });
+        if refused {
+            self.close(key, None);
+        }
+        told
+    }
+
+    fn set_phase(&mut self, key: Key, phase: Phase) {
+        let Some(entry) = self.battles.get_mut(&key) else { return };
+        let before = std::mem::replace(&mut entry.phase, phase);
+        for (phase, change) in [(before, -1), (phase, 1)] {
+            if let Some(stream) = phase.stream().and_then(|stream| self.streams.get_mut(&stream)) {
+                stream.battles = stream.battles.saturating_add_signed(change);
+            }
+        }
+        enqueue(key, entry, &mut self.streams);
+    }
+
+    /// Puts a battle on the stream with the fewest.
+    fn place(&mut self, key: Key) {
+        let now = Instant::now();
+        let best = self.streams.iter().min_by_key(|(_, s)| (s.shunned_until.max(now), s.battles));
+        let phase = match (best, self.battles[&key].sent) {
+            (Some((&stream, _)), true) => Phase::Asking(stream),
+            (Some((&stream, _)), false) => Phase::Sending(stream, 0),
+            (None, _) => Phase::Waiting(now),
+        };
+        self.set_phase(key, phase);
+    }
+
+    fn refuse(&mut self, key: Key, refusal: Refusal) {
+        self.set_phase(key, Phase::Refused);
+        let Some(entry) = self.battles.get_mut(&key) else { return };
+        _ = entry.news.send(News::Refused(refusal.clone()));
+        entry.refusal = Some(refusal);
+        if entry.ending.is_some() {
+            self.close(key, None);
+        }
+    }
+
+    fn close(&mut self, key: Key, verdict: Option<Verdict>) {
+        self.set_phase(key, Phase::Refused);
+        let Some(Entry { log, refusal, ending, .. }) = self.battles.remove(&key) else { return };
+        self.keys.remove(&log.battle_id);
+        if let Some((_, tell)) = ending
+            && let Err(Err((log, _))) = tell.send(verdict.ok_or_else(|| (log.into(), refusal)))
+        {
+            tracing::error!(battle = log.battle_id, "no verdict came, and nobody is waiting for the record");
+        }
+    }
+
+    /// Places the battles that are waiting, and gives up on those past their deadline.
+    pub fn tick(&mut self) {
+        let now = Instant::now();
+        for key in self.select(|entry| entry.ending.as_ref().is_some_and(|(by, _)| *by <= now)) {
+            self.close(key, None);
+        }
+        if !self.streams.is_empty() {
+            for key in self.select(|entry| matches!(entry.phase, Phase::Waiting(from) if from <= now)) {
+                self.place(key);
+            }
+        }
+    }
+
+    fn select(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<Key> {
+        let mut keys: Vec<Key> =
+            self.battles.iter().filter(|(_, e)| wanted(e)).map(|(&key, _)| key).collect();
+        keys.sort_unstable();
+        keys
+    }
+
+    /// A stream has opened. `wake` is notified whenever it has something to send.
+    pub fn connect(&mut self, wake: Arc<Notify>) -> Key {
+        self.last_key += 1;
+        let stream = Stream { queue: VecDeque::new(), wake, battles: 0, shunned_until: Instant::now() };
+        self.streams.insert(self.last_key, stream);
+        self.last_key
+    }
+
+    pub fn disconnect(&mut self, stream: Key) {
+        if let Some(gone) = self.streams.remove(&stream) {
+            gone.wake.notify_one();
+            self.select(|entry| entry.phase.stream() == Some(stream))
+                .into_iter()
+                .for_each(|key| self.place(key));
+        }
+    }
+
+    /// What a stream should send now, which may be nothing; `None` if it is disconnected.
+    pub fn request(&mut self, stream: Key) -> Option<ShadowRequest> {
+        let (mut buffer, mut ends) = (Vec::new(), Vec::new());
+        while buffer.len() < MESSAGE_BYTES {
+            let Some(key) = self.streams.get_mut(&stream)?.queue.pop_front() else { break };
+            let Some(entry) = self.battles.get_mut(&key).filter(|e| e.queued == Some(stream)) else {
+                continue;
+            };
+            entry.queued = None;
+            let (batch, phase) = match entry.phase {
+                Phase::Asking(on) if on == stream => (entry.log.resumption(), Phase::Asked(on)),
+                Phase::Sending(on, next) if on == stream && next < entry.log.events() => {
+                    let (batch, next) = entry.log.batch(next);
+                    (batch, Phase::Sending(on, next))
+                }
+                _ => continue,
+            };
+            batch.write(&mut buffer);
+            ends.push(buffer.len());
+            (entry.phase, entry.sent) = (phase, true);
+            enqueue(key, entry, &mut self.streams);
+        }
+        let (buffer, mut start) = (Bytes::from(buffer), 0);
+        let slice = |end| buffer.slice(std::mem::replace(&mut start, end)..end);
+        Some(ShadowRequest { batches: ends.into_iter().map(slice).collect() })
+    }
+
+    pub fn receive(&mut self, stream: Key, notice: Notice) {
+        use notice::Kind;
+        let Some(kind) = notice.kind else { return };
+        if let Kind::Draining(_) = kind {
+            return self.disconnect(stream);
+        }
+        let Some(&key) = self.keys.get(&notice.battle_id) else { return };
+        let entry = &self.battles[&key];
+        let sending = matches!(entry.phase, Phase::Sending(..));
+        match kind {
+            _ if entry.phase.stream() != Some(stream) => {}
+            Kind::Alert(alert) => _ = entry.news.send(News::Alert(alert.into())),
+            Kind::Decided(decided) => _ = entry.news.send(News::Decided(decided.frame)),
+            Kind::Progress(progress) if entry.phase == Phase::Asked(stream) => {
+                // An arbiter that holds more than exists has another sender's copy.
+                let held = Some(progress.events as usize).filter(|&held| held <= entry.log.events());
+                self.set_phase(key, Phase::Sending(stream, held.unwrap_or(0)));
+            }
+            Kind::Ruled(ruled) if ruled.end_received && entry.ending.is_some() => {
+                self.close(key, ruled.verdict)
+            }
+            Kind::Ruled(_) if sending && entry.ending.is_some() => self.place(key),
+            Kind::Ruled(ruled) if sending => {
+                let until_end = ruled.verdict.is_some_and(|verdict| verdict.status().is_final());
+                self.set_phase(key, Phase::Resting { until_end });
+            }
+            Kind::Refusal(refusal) if !refusal.code().is_retryable() => self.refuse(key, refusal),
+            Kind::Refusal(refusal) if sending && refusal.code() == RefusalCode::EventGap => {
+                self.set_phase(key, Phase::Asking(stream));
+            }
+            Kind::Refusal(refusal) if sending => self.retry_elsewhere(key, stream, &refusal),
+            // The rest answer what was sent before this battle asked where to go on from.
+            _ => {}
+        }
+    }
+
+    fn retry_elsewhere(&mut self, key: Key, stream: Key, refusal: &Refusal) {
+        tracing::warn!(%refusal, "the battle will be sent again");
+        let now = Instant::now();
+        self.streams.entry(stream).and_modify(|stream| stream.shunned_until = now + RETRY);
+        if self.streams.values().any(|stream| stream.shunned_until <= now) {
+            self.place(key);
+        } else {
+            self.set_phase(key, Phase::Waiting(now + RETRY));
+        }
+    }
+}
+
+/// Puts a battle in its stream's queue, if it has something to send and is not there already.
+fn enqueue(key: Key, entry: &mut Entry, streams: &mut HashMap<Key, Stream>) {
+    let on = match entry.phase {
+        Phase::Asking(on) => on,
+        Phase::Sending(on, next) if next < entry.log.events() => on,
+        _ => return,
+    };
+    if entry.queued.replace(on) != Some(on)
+        && let Some(stream) = streams.get_mut(&on)
+    {
+        if stream.queue.is_empty() {
+            stream.wake.notify_one();
+        }
+        stream.queue.push_back(key);
+    }
+}
