@@ -1,0 +1,112 @@
+//! What the shadow's state was at each reporting frame, small enough to keep for a whole battle.
+
+use sim_core::{Frame, Hasher, Sample, Seat};
+
+use super::testimony::Said;
+
+/// Hashes of what one seat should report for a frame. If the values themselves are wanted, the
+/// review fetches them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    digest: u64,
+    facts: u64,
+    crc: u32,
+}
+
+/// Whether each part of a report matches; `None` for a part that it lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub digest: Option<bool>,
+    pub facts: Option<bool>,
+    pub frames: Option<bool>,
+}
+
+impl Check {
+    pub fn is_wrong(self) -> bool {
+        [self.digest, self.facts, self.frames].contains(&Some(false))
+    }
+
+    /// Whether the seat vouches for the shadow's state.
+    pub fn confirms(self) -> bool {
+        self.digest.or(self.facts) == Some(true)
+    }
+}
+
+fn hash_digest(digest: &[u8]) -> u64 {
+    let mut hasher = Hasher::default();
+    let (words, tail) = digest.as_chunks();
+    words.iter().for_each(|&word| _ = hasher.add(&[i64::from_le_bytes(word)]));
+    let tail = tail.iter().fold(0, |word, &byte| word << 8 | i64::from(byte));
+    hasher.add(&[tail, digest.len() as i64]).value()
+}
+
+fn hash_facts(facts: &[i64]) -> u64 {
+    Hasher::default().add(facts).value()
+}
+
+impl Mark {
+    pub fn new(digest: &[u8], facts: &[i64], crc: u32) -> Self {
+        Self { digest: hash_digest(digest), facts: hash_facts(facts), crc }
+    }
+
+    /// Facts are compared only if there are as many as the game declares.
+    pub fn check(self, said: &Said, declared: usize) -> Check {
+        let has_facts = declared > 0 && said.facts.len() == declared;
+        Check {
+            digest: (!said.digest.is_empty()).then(|| hash_digest(&said.digest) == self.digest),
+            facts: has_facts.then(|| hash_facts(&said.facts) == self.facts),
+            frames: said.crc.map(|crc| crc == self.crc),
+        }
+    }
+}
+
+/// A row for frame 0, for each multiple of the interval, and for the frame that decided the battle.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoints {
+    /// Each row: the digest's hash, the CRC, then a hash of each seat's facts.
+    cells: Vec<u64>,
+    seats: usize,
+    interval: u32,
+    /// The last row's frame.
+    last: Option<Frame>,
+}
+
+impl Checkpoints {
+    pub fn new(interval: u32, seats: usize) -> Self {
+        Self { cells: Vec::new(), seats, interval, last: None }
+    }
+
+    /// Adds a row if the sample is one to keep, and says whether it was.
+    pub fn offer(&mut self, frame: Frame, sample: &Sample, crc: impl FnOnce() -> u32) -> bool {
+        let wanted = frame.is_multiple_of(self.interval) || sample.outcome.is_some();
+        if wanted {
+            let each = sample.facts.len() / self.seats;
+            self.cells.extend([hash_digest(&sample.digest), crc().into()]);
+            self.cells.extend((0..self.seats as Seat).map(|seat| hash_facts(sample.facts_of(seat, each))));
+            self.last = Some(frame);
+        }
+        wanted
+    }
+
+    fn row(&self, frame: Frame) -> Option<&[u64]> {
+        let (last, width) = (self.last?, 2 + self.seats);
+        let index = match frame {
+            _ if frame == last => self.cells.len() / width - 1,
+            _ if frame < last && frame.is_multiple_of(self.interval) => {
+                (frame / self.interval.max(1)) as usize
+            }
+            _ => return None,
+        };
+        Some(&self.cells[index * width..][..width])
+    }
+
+    pub fn mark(&self, frame: Frame, seat: Seat) -> Option<Mark> {
+        let row = self.row(frame)?;
+        Some(Mark { digest: row[0], crc: row[1] as u32, facts: row[2 + seat as usize] })
+    }
+
+    /// Whether two runs have the same row for this frame.
+    pub fn agrees_with(&self, other: &Self, frame: Frame) -> bool {
+        self.row(frame) == other.row(frame)
+    }
+}

@@ -1,0 +1,135 @@
+//! Taking events in. The battle server's own must be right; a client's are dropped if they are not.
+
+use arbiter_proto::wire::{self, EventView, FramesView};
+use arbiter_proto::{
+    Claim, End, Evidence, Presence, Refusal, RefusalCode, Report, Setup, Source, Telemetry, limits,
+};
+use prost::Message;
+use sim_core::{Digest, Seat, Spec};
+
+use super::evidence::Exhibit;
+use super::testimony::Said;
+use super::{Battle, OVERDUE_CHUNK_BYTES};
+
+impl Battle {
+    /// Reads a battle's first event.
+    pub fn read_setup(event: &[u8]) -> Result<Setup, &'static str> {
+        match EventView::parse(event) {
+            Ok(EventView::Setup(body)) => Setup::decode(body).map_err(|_| "its setup is malformed"),
+            _ => Err("its first event is not a setup"),
+        }
+    }
+
+    /// Takes the next encoded event. A refused one changes nothing, and may be sent again corrected.
+    #[inline]
+    pub fn accept(&mut self, event: &[u8]) -> Result<(), Refusal> {
+        if self.sealed {
+            return Ok(());
+        }
+        match EventView::parse(event) {
+            Ok(EventView::Frames(frames)) => self.accept_frames(frames)?,
+            Ok(EventView::Client(source, body)) => self.accept_from_client(source, body, event),
+            Ok(EventView::Presence(body)) => self.accept_presence(body, event)?,
+            Ok(EventView::End(body)) => self.accept_end(body)?,
+            Ok(EventView::Setup(_)) => {
+                return Err(self.refusal(
+                    RefusalCode::BadSetup,
+                    format_args!("event {} is a second setup", self.events),
+                ));
+            }
+            Err(cause) => return Err(self.bad_event(cause)),
+        }
+        self.events += 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn bad_event(&self, cause: impl std::fmt::Display) -> Refusal {
+        self.refusal(RefusalCode::BadEvent, format_args!("event {}: {cause}", self.events))
+    }
+
+    #[inline]
+    fn accept_frames(&mut self, frames: FramesView<'_>) -> Result<(), Refusal> {
+        let (expected, first) = (self.tape.received() + 1, frames.first);
+        if first != expected {
+            let cause = format_args!("expected frame {expected}, but got frame {first}");
+            return Err(self.refusal(RefusalCode::FrameGap, cause));
+        }
+        self.tape.push(frames).map_err(|excess| self.refusal(RefusalCode::TooLarge, excess))
+    }
+
+    fn accept_presence(&mut self, body: &[u8], event: &[u8]) -> Result<(), Refusal> {
+        let Presence { seat, frame, left } = Presence::decode(body).map_err(|cause| self.bad_event(cause))?;
+        if seat as usize >= self.seats.len() {
+            return Err(self.bad_event(format_args!("a presence names seat {seat}, which the setup lacks")));
+        }
+        // A client causes these by reconnecting, so too many of them must not stop the battle.
+        if self.presences < limits::PRESENCES {
+            self.presences += 1;
+            self.seats[seat as usize].presence.push((frame, left));
+            self.keep(event);
+        }
+        Ok(())
+    }
+
+    fn accept_end(&mut self, body: &[u8]) -> Result<(), Refusal> {
+        let end = End::decode(body).map_err(|cause| self.bad_event(cause))?;
+        for dropped in end.dropped {
+            if let Some(source) = Source::ALL.into_iter().find(|source| source.name() == dropped.kind) {
+                self.budgets.count_dropped(dropped.seat, source, dropped.count);
+            }
+        }
+        self.seal(end.abandoned);
+        Ok(())
+    }
+
+    fn accept_from_client(&mut self, source: Source, body: &[u8], event: &[u8]) {
+        let seat = wire::seat_of(body);
+        if self.budgets.charge(seat, source, event.len()) && self.hear(seat, source, body).is_some() {
+            self.keep(event);
+        } else {
+            self.budgets.count_dropped(seat, source, 1);
+        }
+    }
+
+    /// `None` if the event is malformed.
+    fn hear(&mut self, seat: Seat, source: Source, body: &[u8]) -> Option<()> {
+        match source {
+            Source::Report => {
+                let mut report =
+                    Report { facts: Vec::with_capacity(self.spec.facts.len()), ..Report::default() };
+                report.merge(body).ok().filter(|()| report.facts.len() <= Spec::MAX_FACTS)?;
+                let Report { frame, digest, facts, frames_crc: crc, .. } = report;
+                self.hear_report(seat, Said { frame, digest: Digest::new(&digest)?, facts, crc });
+            }
+            Source::Claim => {
+                let claim = Claim::decode(body).ok()?;
+                Digest::new(&claim.final_digest)?;
+                match &claim.outcome {
+                    Some(outcome) if outcome.seats.len() != self.seats.len() => return None,
+                    None if claim.final_digest.is_empty() => return None,
+                    _ => self.hear_claim(claim),
+                }
+            }
+            Source::Evidence => {
+                let Evidence { trace, cut, .. } = Evidence::decode(body).ok()?;
+                let testimony = &mut self.seats[seat as usize];
+                if !trace.is_empty() {
+                    testimony.exhibits.insert(Exhibit::new(trace)?);
+                }
+                testimony.evidence_cut |= cut;
+            }
+            Source::Telemetry => drop(Telemetry::decode(body).ok()?),
+        }
+        Some(())
+    }
+
+    fn keep(&mut self, event: &[u8]) {
+        if let Some(journal) = &mut self.journal {
+            journal.push_encoded(event);
+            if journal.open_bytes() > OVERDUE_CHUNK_BYTES {
+                self.tape.hurry();
+            }
+        }
+    }
+}

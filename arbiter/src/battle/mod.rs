@@ -1,0 +1,179 @@
+//! The assessment: a battle's events and its shadow's samples go in, news and a ruling come out.
+//!
+//! There is no I/O, clock or async here, and no knowledge of any game. The result must not depend
+//! on how events were batched or on when reports arrived, so what seats say is kept in sets.
+
+mod checkpoints;
+mod claims;
+mod dispute;
+mod divergence;
+pub mod evidence;
+pub mod guard;
+mod intake;
+mod live;
+mod peers;
+mod review;
+mod ruling;
+mod tape;
+mod testimony;
+
+use std::sync::Arc;
+
+use arbiter_proto::{Budgets, End, Journal, Outcome, Reason, Record, Refusal, RefusalCode, Setup, notice};
+use sim_core::{Digest, Frame, Spec};
+
+use checkpoints::Checkpoints;
+pub use review::Review;
+pub use tape::{Extent, Run, Tape};
+use testimony::Testimony;
+
+/// An open chunk this large is compressed without waiting for the next run of frames.
+const OVERDUE_CHUNK_BYTES: usize = 64 << 10;
+
+/// How the shadow's run ended.
+#[derive(Clone, Debug, PartialEq)]
+struct Decision {
+    frame: Frame,
+    final_digest: Digest,
+    outcome: Outcome,
+}
+
+/// One battle, from its setup to its assessment.
+// The fields that every frame touches come first, to share a cache line or two.
+#[repr(C)]
+pub struct Battle {
+    tape: Tape,
+    events: u64,
+    sealed: bool,
+    abandoned: bool,
+    news: Vec<notice::Kind>,
+    /// `None` when the record exists already.
+    journal: Option<Journal>,
+    budgets: Budgets,
+    seats: Vec<Testimony>,
+    checkpoints: Checkpoints,
+    /// Empty until the shadow has started.
+    spec: Arc<Spec>,
+    /// The shadow's latest frame; `None` until it has started.
+    stepped: Option<Frame>,
+    decision: Option<Decision>,
+    /// Why there is no shadow to trust, and the details.
+    failure: Option<(Reason, String)>,
+    watch: live::Watch,
+    presences: usize,
+    setup: Arc<Setup>,
+}
+
+impl Battle {
+    /// A battle that holds its first event. If `recording`, it writes a record of what it accepts.
+    pub fn new(setup: Setup, recording: bool) -> Result<Self, Refusal> {
+        setup.check()?;
+        let mut journal = recording.then(Journal::default);
+        journal.iter_mut().for_each(|journal| journal.push(&setup.clone().into()));
+        Ok(Self {
+            tape: Tape::new(setup.interval()),
+            events: 1,
+            sealed: false,
+            abandoned: false,
+            news: Vec::new(),
+            journal,
+            budgets: Budgets::new(setup.seats.len()),
+            seats: vec![Testimony::default(); setup.seats.len()],
+            checkpoints: Checkpoints::new(setup.interval(), setup.seats.len()),
+            spec: Arc::default(),
+            stepped: None,
+            decision: None,
+            failure: None,
+            watch: live::Watch::default(),
+            presences: 0,
+            setup: Arc::new(setup),
+        })
+    }
+
+    /// Its first event.
+    pub fn setup(&self) -> &Arc<Setup> {
+        &self.setup
+    }
+
+    /// How many events it has accepted, the setup and those it dropped included.
+    pub fn events(&self) -> u64 {
+        self.events
+    }
+
+    /// How many frames it has received.
+    pub fn frames(&self) -> Frame {
+        self.tape.received()
+    }
+
+    /// How many of them have not been taken for the shadow yet.
+    pub fn backlog(&self) -> u32 {
+        self.tape.backlog()
+    }
+
+    /// Whether it has an end.
+    pub fn is_sealed(&self) -> bool {
+        self.sealed
+    }
+
+    /// Whether [`take_run`](Self::take_run) has something to do.
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.tape.is_due()
+    }
+
+    /// Makes the frames that have arrived due, however few they are.
+    pub fn hurry(&mut self) {
+        self.tape.hurry();
+    }
+
+    /// Seals a record whose end never came.
+    pub fn abandon(&mut self) {
+        if !self.sealed {
+            self.seal(true);
+        }
+    }
+
+    fn seal(&mut self, abandoned: bool) {
+        (self.sealed, self.abandoned) = (true, abandoned);
+        self.hurry();
+    }
+
+    /// Moves the next run of frames into `run` and the record. Returns whether there was one.
+    pub fn take_run(&mut self, run: &mut Run) -> bool {
+        let taken = self.tape.take(run);
+        if let Some(journal) = &mut self.journal {
+            if taken {
+                journal.push_frames(run.first, run.frames());
+            }
+            journal.compact();
+        }
+        taken
+    }
+
+    /// Whether it has news.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        !self.news.is_empty()
+    }
+
+    /// The findings and the decision that have come up since this was last called.
+    pub fn take_news(&mut self) -> Vec<notice::Kind> {
+        std::mem::take(&mut self.news)
+    }
+
+    /// How much of the battle the record holds. Every run must have been taken.
+    pub fn extent(&self) -> Extent {
+        self.tape.extent(self.sealed && !self.abandoned)
+    }
+
+    /// The record up to the last run taken, closed with an end; `None` unless it is recording.
+    pub fn record(&self) -> Option<Record> {
+        let end = End { abandoned: self.abandoned || !self.sealed, dropped: self.budgets.dropped() };
+        Some(self.journal.as_ref()?.record_with(&end.into()))
+    }
+
+    /// An error about this battle.
+    pub fn refusal(&self, code: RefusalCode, cause: impl std::fmt::Display) -> Refusal {
+        Refusal { events: self.events, ..Refusal::new(code, &self.setup.battle_id, cause) }
+    }
+}
