@@ -1,2 +1,3 @@
 //! x
 pub mod battle;
+pub mod hosts;
