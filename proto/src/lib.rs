@@ -29,6 +29,11 @@ impl Setup {
     pub fn interval(&self) -> u32 {
         self.report_interval.unwrap_or(30)
     }
+
+    /// The same setup with its default spelled out, so that equal setups encode alike.
+    pub fn explicit(&self) -> Self {
+        Self { report_interval: Some(self.interval()), ..self.clone() }
+    }
 }
 
 impl Status {

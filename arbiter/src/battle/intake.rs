@@ -1,6 +1,6 @@
 //! Taking events in. The battle server's own must be right; a client's are dropped if they are not.
 
-use arbiter_proto::wire::{self, EventView, FramesView};
+use arbiter_proto::wire::{self, EventView};
 use arbiter_proto::{
     Claim, End, Evidence, Presence, Refusal, RefusalCode, Report, Setup, Source, Telemetry, limits,
 };
@@ -27,7 +27,7 @@ impl Battle {
             return Ok(());
         }
         match EventView::parse(event) {
-            Ok(EventView::Frames(frames)) => self.accept_frames(frames)?,
+            Ok(EventView::Frames(frames)) => self.tape.push(frames).map_err(|(code, cause)| self.refusal(code, cause))?,
             Ok(EventView::Client(source, body)) => self.accept_from_client(source, body, event),
             Ok(EventView::Presence(body)) => self.accept_presence(body, event)?,
             Ok(EventView::End(body)) => self.accept_end(body)?,
@@ -46,16 +46,6 @@ impl Battle {
     #[cold]
     fn bad_event(&self, cause: impl std::fmt::Display) -> Refusal {
         self.refusal(RefusalCode::BadEvent, format_args!("event {}: {cause}", self.events))
-    }
-
-    #[inline]
-    fn accept_frames(&mut self, frames: FramesView<'_>) -> Result<(), Refusal> {
-        let (expected, first) = (self.tape.received() + 1, frames.first);
-        if first != expected {
-            let cause = format_args!("expected frame {expected}, but got frame {first}");
-            return Err(self.refusal(RefusalCode::FrameGap, cause));
-        }
-        self.tape.push(frames).map_err(|excess| self.refusal(RefusalCode::TooLarge, excess))
     }
 
     fn accept_presence(&mut self, body: &[u8], event: &[u8]) -> Result<(), Refusal> {

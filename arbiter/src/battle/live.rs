@@ -25,12 +25,24 @@ pub struct Watch {
     /// the shadow is wrong, the battle server must not end the battle on its word.
     disputed_at: Option<Moment>,
     announced: bool,
+    /// The divergences that have been announced.
+    alerts: Vec<Alert>,
 }
 
 impl Battle {
     /// Whether the battle server has been told that the battle is decided.
     pub fn is_announced(&self) -> bool {
         self.watch.announced
+    }
+
+    /// Says again what a battle server may have missed while it had no stream: the decision, and the
+    /// alerts that are still unanswered.
+    pub fn repeat_news(&mut self) {
+        let unanswered = |alert: &&Alert| self.seats[alert.seat as usize].exhibits.iter().all(|e| e.last < alert.evidence_first);
+        self.news.extend(self.watch.alerts.iter().filter(unanswered).cloned().map(notice::Kind::Alert));
+        if let Some(decision) = self.decision.as_ref().filter(|_| self.watch.announced) {
+            self.news.push(notice::Kind::Decided(Decided { frame: decision.frame }));
+        }
     }
 
     /// Whether the shadow wants more frames.
@@ -189,11 +201,8 @@ impl Battle {
             ..Finding::default()
         };
         let evidence_first = (last_match.unwrap_or(0) + 1).min(frame);
-        self.news.push(notice::Kind::Alert(Alert {
-            seat,
-            finding: Some(finding),
-            evidence_first,
-            evidence_last: frame,
-        }));
+        let alert = Alert { seat, finding: Some(finding), evidence_first, evidence_last: frame };
+        self.watch.alerts.push(alert.clone());
+        self.news.push(notice::Kind::Alert(alert));
     }
 }

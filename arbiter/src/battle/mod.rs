@@ -13,6 +13,7 @@ mod intake;
 mod live;
 mod peers;
 mod review;
+pub mod revision;
 mod ruling;
 mod tape;
 mod testimony;
@@ -46,6 +47,7 @@ pub struct Battle {
     events: u64,
     sealed: bool,
     abandoned: bool,
+    given_up: bool,
     news: Vec<notice::Kind>,
     /// `None` when the record exists already.
     journal: Option<Journal>,
@@ -75,6 +77,7 @@ impl Battle {
             events: 1,
             sealed: false,
             abandoned: false,
+given_up: false,
             news: Vec::new(),
             journal,
             budgets: Budgets::new(setup.seats.len()),
@@ -127,10 +130,16 @@ impl Battle {
     }
 
     /// Seals a record whose end never came.
-    pub fn abandon(&mut self) {
+    pub fn give_up(&mut self) {
         if !self.sealed {
+            self.given_up = true;
             self.seal(true);
         }
+    }
+
+    /// Whether it was sealed by [`give_up`](Self::give_up), rather than by an event.
+    pub fn was_given_up(&self) -> bool {
+        self.given_up
     }
 
     fn seal(&mut self, abandoned: bool) {

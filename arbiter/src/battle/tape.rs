@@ -1,5 +1,6 @@
 //! A battle's frames, waiting to be cut into runs that end at checkpoints.
 
+use arbiter_proto::RefusalCode;
 use arbiter_proto::limits::FrameCount;
 use arbiter_proto::wire::FramesView;
 use crc32fast::Hasher;
@@ -96,15 +97,19 @@ impl Tape {
         self.received() - self.taken
     }
 
-    /// Appends all of an event's frames, or none of them and the limit that one passes.
+    /// Appends all of an event's frames, or none of them and says why.
     #[inline]
-    pub fn push(&mut self, frames: FramesView<'_>) -> Result<(), String> {
+    pub fn push(&mut self, frames: FramesView<'_>) -> Result<(), (RefusalCode, String)> {
+        let (expected, first) = (self.received() + 1, frames.first);
+        if first != expected {
+            return Err((RefusalCode::FrameGap, format!("expected frame {expected}, but got frame {first}")));
+        }
         let (count, length) = (self.count, self.pending.len());
         for frame in frames.frames() {
             if let Err(excess) = self.count.add(frame.len()) {
                 self.count = count;
                 self.pending.truncate(length);
-                return Err(excess);
+                return Err((RefusalCode::TooLarge, excess));
             }
             push_frame(&mut self.pending, frame);
         }

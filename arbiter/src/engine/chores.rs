@@ -1,0 +1,67 @@
+//! What the engine does by the clock.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arbiter_proto::{CohortKind, Worded};
+use tokio::time::{sleep, timeout};
+
+use super::Engine;
+use super::pool::STALL;
+use crate::metrics;
+
+/// How often every battle's timers are read.
+const SWEEP: Duration = Duration::from_millis(500);
+/// Cohorts are rated again after a divergence, but no more often than the first of these, and in any
+/// case as often as the second.
+const RATING: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(5));
+/// The longest wait between looks for expired records.
+const EXPIRY: Duration = Duration::from_secs(60);
+
+impl Engine {
+    pub(super) async fn start_chores(self: &Arc<Self>) {
+        self.rate_cohorts().await;
+        self.repeat(STALL, |engine| async move {
+            ::metrics::histogram!(metrics::SHADOW_LAG).record(engine.live_pool.relieve());
+            engine.bulk_pool.relieve();
+        });
+        self.repeat(SWEEP, |engine| async move {
+            engine.sweep();
+            let live = engine.settings.max_battles - engine.slots.available_permits();
+            ::metrics::gauge!(metrics::LIVE_BATTLES).set(live as f64);
+        });
+        self.repeat(RATING.0, |engine| async move {
+            _ = timeout(RATING.1, engine.divergences.notified()).await;
+            engine.rate_cohorts().await;
+        });
+        self.repeat(self.settings.record_ttl.clamp(SWEEP, EXPIRY), |engine| async move {
+            if let Err(error) = engine.store.expire_records(engine.settings.record_ttl).await {
+                tracing::error!(%error, "cannot expire records");
+            }
+        });
+    }
+
+    /// Does a chore after each `pause`, until the engine drains.
+    fn repeat<F: Future<Output = ()> + Send>(self: &Arc<Self>, pause: Duration, chore: impl Fn(Arc<Self>) -> F + Send + 'static) {
+        let engine = self.clone();
+        tokio::spawn(self.draining.clone().run_until_cancelled_owned(async move {
+            loop {
+                sleep(pause).await;
+                chore(engine.clone()).await;
+            }
+        }));
+    }
+
+    async fn rate_cohorts(&self) {
+        match self.store.rate_cohorts(self.settings.guard, self.settings.guard_window).await {
+            Ok(tripped) => {
+                for &kind in CohortKind::WORDS {
+                    let count = tripped.iter().filter(|cohort| cohort.kind().word() == kind).count();
+                    ::metrics::gauge!(metrics::COHORTS_TRIPPED, "kind" => kind).set(count as f64);
+                }
+                *self.tripped.lock() = tripped;
+            }
+            Err(error) => tracing::error!(%error, "cannot rate the cohorts"),
+        }
+    }
+}

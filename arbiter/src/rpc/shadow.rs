@@ -1,0 +1,65 @@
+//! The `Shadow` stream.
+
+use std::sync::Arc;
+
+use arbiter_proto::{Draining, Notice, ShadowRequest, ShadowResponse, notice};
+use prost::Message;
+use tokio::sync::mpsc;
+use tonic::{Status, Streaming};
+
+use crate::engine::{Engine, Session};
+
+/// A response of several notices stays under this size, which any gRPC client accepts.
+const RESPONSE_BYTES: usize = 1 << 20;
+
+type Responses = mpsc::Sender<Result<ShadowResponse, Status>>;
+
+/// Serves one stream. While its peer does not read, nothing more is read from it, so it holds up
+/// only itself.
+pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowRequest>, responses: Responses) {
+    let mut session = Session::new(engine.clone());
+    let (mut receiving, mut failure, mut drained) = (true, None, false);
+    let draining = engine.draining.cancelled();
+    tokio::pin!(draining);
+    while receiving || !session.is_idle() {
+        tokio::select! {
+            biased;
+            notices = session.notices() => if !send(&responses, notices).await {
+                return;
+            },
+            () = &mut draining, if receiving => {
+                (receiving, drained) = (false, true);
+                session.stop_receiving();
+            }
+            request = requests.message(), if receiving => {
+                let malformed = |error| Status::invalid_argument(format!("a batch cannot be read: {error}"));
+                match request.and_then(|request| request.map(|r| session.receive(&r).map_err(malformed)).transpose()) {
+                    Ok(Some(())) => {}
+                    ended => {
+                        (receiving, failure) = (false, ended.err());
+                        session.stop_receiving();
+                    }
+                }
+            }
+            () = responses.closed() => return,
+        }
+    }
+    if drained {
+        send(&responses, vec![Notice { battle_id: String::new(), kind: Some(notice::Kind::Draining(Draining {})) }]).await;
+    }
+    if let Some(status) = failure {
+        _ = responses.send(Err(status)).await;
+    }
+}
+
+/// Returns whether the peer is still there.
+async fn send(responses: &Responses, notices: Vec<Notice>) -> bool {
+    let together = ShadowResponse { notices };
+    if together.encoded_len() <= RESPONSE_BYTES {
+        return responses.send(Ok(together)).await.is_ok();
+    }
+    for notice in together.notices {
+        _ = responses.send(Ok(ShadowResponse { notices: vec![notice] })).await;
+    }
+    !responses.is_closed()
+}

@@ -1,0 +1,113 @@
+//! Reading verdicts, records and players' histories.
+
+use arbiter_proto::{GetPlayerResponse, ListVerdictsRequest, Record, Ruling, Verdict, Worded};
+use futures::{Stream, TryStreamExt};
+use prost::Message;
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
+
+use super::{Identity, Store, StoreError};
+use crate::battle::Extent;
+
+/// The most verdicts in a page.
+const PAGE: u32 = 1000;
+/// A page ends once it is this large, to fit in the smallest message that gRPC clients accept.
+const PAGE_BYTES: usize = 2 << 20;
+
+/// A battle as it stands.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    /// Its latest revision.
+    pub verdict: Verdict,
+    /// What tells it from another battle.
+    pub identity: Identity,
+}
+
+fn decode(body: &[u8]) -> sqlx::Result<Verdict> {
+    Verdict::decode(body).map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
+async fn page(mut bodies: impl Stream<Item = sqlx::Result<Vec<u8>>> + Unpin) -> Result<Vec<Verdict>, StoreError> {
+    let (mut verdicts, mut bytes) = (Vec::new(), 0);
+    while bytes < PAGE_BYTES
+        && let Some(body) = bodies.try_next().await?
+    {
+        bytes += body.len();
+        verdicts.push(decode(&body)?);
+    }
+    Ok(verdicts)
+}
+
+impl Store {
+    /// The battle with this id, if it has a verdict.
+    pub async fn battle(&self, battle_id: &str) -> Result<Option<Stored>, StoreError> {
+        let select = "SELECT body, setup_hash, frames, frames_crc, ended FROM battles
+                      JOIN verdicts ON verdicts.seq = battles.seq WHERE battles.battle_id = $1";
+        let row: Option<(Vec<u8>, Vec<u8>, i64, i64, i64)> = query_as(select).bind(battle_id).fetch_optional(&self.pool).await?;
+        let Some((body, setup_hash, frames, crc, ended)) = row else { return Ok(None) };
+        let extent = Extent { frames: frames as u32, ended: ended != 0, crc: crc as u32 };
+        Ok(Some(Stored { verdict: decode(&body)?, identity: Identity { setup_hash, extent } }))
+    }
+
+    /// One revision of a verdict; 0 is the latest.
+    pub async fn verdict(&self, battle_id: &str, revision: u32) -> Result<Option<Verdict>, StoreError> {
+        let select = "SELECT body FROM verdicts WHERE battle_id = $1 AND (revision = $2 OR $2 = 0)
+                      ORDER BY revision DESC LIMIT 1";
+        let bodies = query_scalar(select).bind(battle_id).bind(i64::from(revision)).fetch(&self.pool);
+        Ok(page(bodies).await?.pop())
+    }
+
+    /// A page of battles' latest verdicts, newest first.
+    pub async fn list(&self, filter: &ListVerdictsRequest) -> Result<Vec<Verdict>, StoreError> {
+        let texts = [
+            ("game = ?", &filter.game),
+            ("build = ?", &filter.build),
+            ("battles.battle_id IN (SELECT battle_id FROM seats WHERE player_id = ?)", &filter.player_id),
+        ];
+        let numbers = [
+            ("status = ?", i64::from(filter.status)),
+            ("has_record = ?", filter.with_record.into()),
+            ("battles.seq < ?", filter.before_cursor),
+        ];
+        let texts: Vec<_> = texts.into_iter().filter(|(_, text)| !text.is_empty()).collect();
+        let numbers: Vec<_> = numbers.into_iter().filter(|&(_, number)| number != 0).collect();
+        let clauses = texts.iter().map(|text| text.0).chain(numbers.iter().map(|number| number.0));
+        let clauses: String = (1..).zip(clauses).map(|(n, clause)| format!(" AND {}", clause.replace('?', &format!("${n}")))).collect();
+        let limit = if filter.limit == 0 { 100 } else { filter.limit.min(PAGE) };
+        let select = query_scalar(AssertSqlSafe(format!(
+            "SELECT body FROM battles CROSS JOIN verdicts WHERE verdicts.seq = battles.seq{clauses}
+             ORDER BY battles.seq DESC LIMIT {limit}"
+        )));
+        let select = texts.iter().fold(select, |select, (_, text)| select.bind(*text));
+        page(numbers.iter().fold(select, |select, &(_, number)| select.bind(number)).fetch(&self.pool)).await
+    }
+
+    /// A page of the revisions after a cursor, in order.
+    pub async fn feed(&self, after: i64) -> Result<Vec<Verdict>, StoreError> {
+        let select = query_scalar("SELECT body FROM verdicts WHERE seq > $1 ORDER BY seq LIMIT $2");
+        page(select.bind(after).bind(i64::from(PAGE)).fetch(&self.pool)).await
+    }
+
+    /// A battle's record, unless it has expired.
+    pub async fn record(&self, battle_id: &str) -> Result<Option<Record>, StoreError> {
+        let select = query_scalar("SELECT data FROM records WHERE battle_id = $1 ORDER BY part").bind(battle_id);
+        let bytes: Vec<u8> = select.fetch(&self.pool).try_concat().await?;
+        Ok((!bytes.is_empty()).then(|| Record(bytes.into())))
+    }
+
+    /// A player's counts, without the cohorts.
+    pub async fn player(&self, player_id: &str) -> Result<GetPlayerResponse, StoreError> {
+        let select = "SELECT ruling, diverged, faulted, COUNT(*) FROM seats WHERE player_id = $1
+                      GROUP BY ruling, diverged, faulted";
+        let groups: Vec<(i64, i64, i64, i64)> = query_as(select).bind(player_id).fetch_all(&self.pool).await?;
+        let rulings = Ruling::WORDS.iter().map(|&word| (word.into(), 0)).collect();
+        let mut player = GetPlayerResponse { player_id: player_id.into(), rulings, ..Default::default() };
+        for (ruling, diverged, faulted, count) in groups {
+            let ruling = Ruling::try_from(ruling as i32).unwrap_or_default();
+            *player.rulings.entry(ruling.word().into()).or_default() += count as u32;
+            player.battles += count as u32;
+            player.diverged += (diverged * count) as u32;
+            player.faulted += (faulted * count) as u32;
+        }
+        Ok(player)
+    }
+}
