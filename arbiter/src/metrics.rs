@@ -30,12 +30,19 @@ pub(crate) fn install() -> anyhow::Result<PrometheusHandle> {
     describe_counter!(VERDICTS, "Revisions stored.");
     describe_counter!(RULINGS, "Seats' rulings in the revisions that made battles final.");
     describe_counter!(DROPPED, "Clients' events that were malformed or over budget, in final battles.");
-    describe_histogram!(SHADOW_LAG, "The longest that a due run of frames has waited, sampled 50 times a second.");
+    describe_histogram!(
+        SHADOW_LAG,
+        "The longest that a due run of frames has waited, sampled 50 times a second."
+    );
     describe_histogram!(SETTLEMENT, "From a battle's last run of frames to its stored verdict.");
     gauge!(LIVE_BATTLES).set(0);
     CohortKind::WORDS.iter().for_each(|&kind| gauge!(COHORTS_TRIPPED, "kind" => kind).set(0));
     [FRAMES, ALERTS, STORE_ERRORS, DROPPED].into_iter().for_each(|name| counter!(name).increment(0));
-    for (name, label, words) in [(REFUSALS, "code", RefusalCode::WORDS), (VERDICTS, "status", Status::WORDS), (RULINGS, "ruling", Ruling::WORDS)] {
+    for (name, label, words) in [
+        (REFUSALS, "code", RefusalCode::WORDS),
+        (VERDICTS, "status", Status::WORDS),
+        (RULINGS, "ruling", Ruling::WORDS),
+    ] {
         words.iter().for_each(|&word| counter!(name, label => word).increment(0));
     }
     Ok(handle)

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Cursor, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use prost::Message;
@@ -49,8 +49,12 @@ pub enum RecordError {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record(pub Bytes);
 
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
 fn is_jsonl(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
+    has_extension(path, "jsonl")
 }
 
 impl Record {
@@ -68,6 +72,14 @@ impl Record {
         check_header(&bytes)?;
         file.read_to_end(&mut bytes)?;
         Ok(Self(bytes.into()))
+    }
+
+    /// The `.arb` and `.jsonl` files in a folder, in order of name.
+    pub fn files_in(dir: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut files = dir.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        files.retain(|path| is_jsonl(path) || has_extension(path, "arb"));
+        files.sort();
+        Ok(files)
     }
 
     /// Writes a file, in the form that its name calls for. A damaged record is refused first.

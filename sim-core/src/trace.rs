@@ -90,9 +90,14 @@ impl Trace {
     #[inline]
     pub fn frame(&mut self, number: Frame, frame: &[u8]) {
         if self.wants(Level::Sync) {
-            let crc = crc32fast::hash(frame) as i32;
-            self.write(Kind::Frame, Level::Sync, b"", &[number.into(), crc.into()]);
+            self.frame_with_crc(number, crc32fast::hash(frame));
         }
+    }
+
+    /// Opens a frame whose bytes have this CRC-32.
+    #[inline]
+    pub fn frame_with_crc(&mut self, number: Frame, crc: u32) {
+        self.write(Kind::Frame, Level::Sync, b"", &[number.into(), (crc as i32).into()]);
     }
 
     #[inline(always)]

@@ -27,7 +27,9 @@ impl Battle {
             return Ok(());
         }
         match EventView::parse(event) {
-            Ok(EventView::Frames(frames)) => self.tape.push(frames).map_err(|(code, cause)| self.refusal(code, cause))?,
+            Ok(EventView::Frames(frames)) => {
+                self.tape.push(frames).map_err(|(code, cause)| self.refusal(code, cause))?
+            }
             Ok(EventView::Client(source, body)) => self.accept_from_client(source, body, event),
             Ok(EventView::Presence(body)) => self.accept_presence(body, event)?,
             Ok(EventView::End(body)) => self.accept_end(body)?,

@@ -38,7 +38,9 @@ impl Battle {
     /// Says again what a battle server may have missed while it had no stream: the decision, and the
     /// alerts that are still unanswered.
     pub fn repeat_news(&mut self) {
-        let unanswered = |alert: &&Alert| self.seats[alert.seat as usize].exhibits.iter().all(|e| e.last < alert.evidence_first);
+        let unanswered = |alert: &&Alert| {
+            self.seats[alert.seat as usize].exhibits.iter().all(|e| e.last < alert.evidence_first)
+        };
         self.news.extend(self.watch.alerts.iter().filter(unanswered).cloned().map(notice::Kind::Alert));
         if let Some(decision) = self.decision.as_ref().filter(|_| self.watch.announced) {
             self.news.push(notice::Kind::Decided(Decided { frame: decision.frame }));

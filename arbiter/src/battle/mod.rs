@@ -77,7 +77,7 @@ impl Battle {
             events: 1,
             sealed: false,
             abandoned: false,
-given_up: false,
+            given_up: false,
             news: Vec::new(),
             journal,
             budgets: Budgets::new(setup.seats.len()),

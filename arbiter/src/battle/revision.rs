@@ -6,7 +6,12 @@ use super::Extent;
 
 /// What to store when a battle that has a verdict is sent again; `None` leaves the verdict alone.
 /// The status only ever moves toward final, so racing writers end alike in any order.
-pub fn after_resend(stored: &Verdict, stored_extent: Extent, fresh: Verdict, extent: Extent) -> Option<Verdict> {
+pub fn after_resend(
+    stored: &Verdict,
+    stored_extent: Extent,
+    fresh: Verdict,
+    extent: Extent,
+) -> Option<Verdict> {
     if extent < stored_extent {
         return None;
     }
@@ -40,7 +45,12 @@ pub fn is_same(a: &Verdict, b: &Verdict) -> bool {
 }
 
 /// An operator's decision, or why it cannot be carried out.
-pub fn resolved(stored: &Verdict, status: Status, named: Option<Outcome>, reason: &str) -> Result<Verdict, String> {
+pub fn resolved(
+    stored: &Verdict,
+    status: Status,
+    named: Option<Outcome>,
+    reason: &str,
+) -> Result<Verdict, String> {
     if stored.status().is_final() {
         return Err(format!("it is already {}, which is final", stored.status()));
     }
@@ -50,11 +60,20 @@ pub fn resolved(stored: &Verdict, status: Status, named: Option<Outcome>, reason
         (_, None) => return Err("the shadow has no outcome to settle on, so name one".into()),
         (_, Some(outcome)) => {
             let seats = stored.seats.len();
-            if outcome.seats.len() != seats || outcome.seats.iter().any(|seat| seat.result() == Standing::Unspecified) {
+            if outcome.seats.len() != seats
+                || outcome.seats.iter().any(|seat| seat.result() == Standing::Unspecified)
+            {
                 return Err(format!("the outcome must give a result for each of its {seats} seats"));
             }
             (Some(outcome), format!("Settled by an operator, on {whose}: {reason}"))
         }
     };
-    Ok(Verdict { status: status.into(), reason: 0, outcome, summary, resolution: reason.into(), ..stored.clone() })
+    Ok(Verdict {
+        status: status.into(),
+        reason: 0,
+        outcome,
+        summary,
+        resolution: reason.into(),
+        ..stored.clone()
+    })
 }

@@ -42,7 +42,11 @@ impl Engine {
     }
 
     /// Does a chore after each `pause`, until the engine drains.
-    fn repeat<F: Future<Output = ()> + Send>(self: &Arc<Self>, pause: Duration, chore: impl Fn(Arc<Self>) -> F + Send + 'static) {
+    fn repeat<F: Future<Output = ()> + Send>(
+        self: &Arc<Self>,
+        pause: Duration,
+        chore: impl Fn(Arc<Self>) -> F + Send + 'static,
+    ) {
         let engine = self.clone();
         tokio::spawn(self.draining.clone().run_until_cancelled_owned(async move {
             loop {

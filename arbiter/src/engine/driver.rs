@@ -115,7 +115,9 @@ impl Driver {
     fn persist<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         loop {
             match attempt(self) {
-                Err(Fault::Lost(_)) if self.losses < REBUILDS => (self.shadow, self.losses) = (None, self.losses + 1),
+                Err(Fault::Lost(_)) if self.losses < REBUILDS => {
+                    (self.shadow, self.losses) = (None, self.losses + 1)
+                }
                 result => return result,
             }
         }
@@ -135,7 +137,8 @@ impl Driver {
     fn shadow_before(&self, battle: &Mutex<Battle>, run: &Run, sample: &mut Sample) -> Result<Shadow, Fault> {
         let mut shadow = self.fresh_shadow()?;
         if run.first > 1 {
-            let (mut replay, mut earlier) = (Replay::new(&self.record(battle), self.interval)?, Run::default());
+            let (mut replay, mut earlier) =
+                (Replay::new(&self.record(battle), self.interval)?, Run::default());
             while replay.next_until(run.first - 1, &mut earlier)? {
                 shadow.step(earlier.ask(Level::Off), earlier.count, sample)?;
             }
@@ -144,7 +147,10 @@ impl Driver {
     }
 
     fn record(&self, battle: &Mutex<Battle>) -> Record {
-        self.source.clone().or_else(|| battle.lock().record()).expect("a battle is read from a record or writes one")
+        self.source
+            .clone()
+            .or_else(|| battle.lock().record())
+            .expect("a battle is read from a record or writes one")
     }
 
     /// Assesses a sealed battle whose runs have all been stepped. `review` is the battle's own.
@@ -164,7 +170,8 @@ impl Driver {
             None
         });
         let build_identity = self.opened.map(|opened| opened.identity.to_string()).unwrap_or_default();
-        let assessment = Assessment { build: self.setup.build, build_identity, ..battle.assess(review.as_ref()) };
+        let assessment =
+            Assessment { build: self.setup.build, build_identity, ..battle.assess(review.as_ref()) };
         Assessed { setup: battle.setup().clone(), assessment, record, extent: battle.extent() }
     }
 

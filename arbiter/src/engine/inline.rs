@@ -64,7 +64,8 @@ impl Inline {
 /// Assesses a whole record, on the build that it names unless another is given.
 pub fn assess(builds: &Arc<Builds>, record: &Record, build: Option<&str>) -> Result<Assessed, AssessError> {
     let mut events = record.events()?;
-    let setup = Battle::read_setup(events.read()?.unwrap_or_default()).map_err(|why| RecordError::Corrupt(why.into()))?;
+    let setup = Battle::read_setup(events.read()?.unwrap_or_default())
+        .map_err(|why| RecordError::Corrupt(why.into()))?;
     let driver = Driver::new(builds.clone(), &setup, build.unwrap_or(&setup.build), Some(record.clone()));
     let mut inline = Inline::start(driver, Battle::new(setup, false)?)?;
     while let Some(event) = events.read()? {

@@ -190,12 +190,18 @@ impl Engine {
         for attempts in &self.battles {
             for live in attempts.value() {
                 // A battle that is locked is at work, and can be looked at next time.
-                let Some(mut battle) = live.battle.try_lock().filter(|battle| !battle.is_sealed()) else { continue };
+                let Some(mut battle) = live.battle.try_lock().filter(|battle| !battle.is_sealed()) else {
+                    continue;
+                };
                 let (is_waiting, is_lost) = self.read_timers(live, &battle, now);
                 if is_lost && live.is_detached() && attempts.iter().any(|other| !other.is_detached()) {
                     replaced.push(live.clone());
                 } else if is_lost || is_waiting {
-                    if is_lost { battle.give_up() } else { battle.hurry() }
+                    if is_lost {
+                        battle.give_up()
+                    } else {
+                        battle.hurry()
+                    }
                     due.add(self, live, battle.backlog());
                 }
             }
@@ -213,10 +219,12 @@ impl Engine {
         } else {
             timers.detached = live.is_detached().then(|| timers.detached.unwrap_or(now));
         }
-        timers.backlog = (battle.backlog() > 0).then(|| timers.backlog.filter(|seen| seen.0 == taken).unwrap_or((taken, now)));
+        timers.backlog = (battle.backlog() > 0)
+            .then(|| timers.backlog.filter(|seen| seen.0 == taken).unwrap_or((taken, now)));
         timers.announced = battle.is_announced().then(|| timers.announced.unwrap_or(now));
 
-        let passed = |since: Option<Instant>, limit: Duration| since.is_some_and(|since| now - since >= limit);
+        let passed =
+            |since: Option<Instant>, limit: Duration| since.is_some_and(|since| now - since >= limit);
         let is_lost = passed(Some(timers.events.1), settings.idle_timeout)
             || passed(timers.detached, settings.reconnect_grace)
             || passed(timers.announced, settings.end_grace);
@@ -235,7 +243,8 @@ impl Engine {
 
     /// The live copies of this battle. Each sender that begins from event 0 has its own.
     pub(super) fn attempts(&self, setup: &Setup) -> Result<Vec<Arc<Live>>, Refusal> {
-        let attempts = self.battles.get(&setup.battle_id).map(|attempts| attempts.clone()).unwrap_or_default();
+        let attempts =
+            self.battles.get(&setup.battle_id).map(|attempts| attempts.clone()).unwrap_or_default();
         if attempts.iter().any(|attempt| attempt.setup.explicit() != setup.explicit()) {
             let cause = "a live battle with a different setup has this id";
             return Err(Refusal::new(RefusalCode::Conflict, &setup.battle_id, cause));

@@ -49,7 +49,10 @@ impl Pool {
     }
 
     /// Runs `work`; `None` if it panicked.
-    pub async fn run<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
         let (reply, answer) = oneshot::channel();
         self.submit([Box::new(|| _ = reply.send(work())) as Job]);
         answer.await.ok()
@@ -77,7 +80,11 @@ impl Pool {
 
     fn spawn(self: &Arc<Self>, queue: &mut Queue) {
         let pool = self.clone();
-        match std::thread::Builder::new().name(self.name.into()).stack_size(STACK_BYTES).spawn(move || pool.work()) {
+        match std::thread::Builder::new()
+            .name(self.name.into())
+            .stack_size(STACK_BYTES)
+            .spawn(move || pool.work())
+        {
             Ok(_) => queue.workers += 1,
             Err(error) => tracing::error!(%error, "cannot start a worker"),
         }

@@ -33,7 +33,9 @@ impl Replay {
                 return Ok(false);
             }
             match self.events.read()?.map(EventView::parse) {
-                Some(Ok(EventView::Frames(frames))) => self.tape.push(frames).map_err(|(_, why)| RecordError::Corrupt(why))?,
+                Some(Ok(EventView::Frames(frames))) => {
+                    self.tape.push(frames).map_err(|(_, why)| RecordError::Corrupt(why))?
+                }
                 None | Some(Ok(EventView::End(_))) => self.ended = true,
                 Some(_) => {}
             }
@@ -65,7 +67,11 @@ impl Run {
 impl Shadow {
     /// As [`Game::start`].
     pub fn start(game: &dyn Game, setup: &Setup, saved: Option<&[u8]>, again: bool) -> Result<Self, Fault> {
-        Ok(Self { instance: game.start(setup, saved, again)?, seats: setup.seats.len(), facts: game.spec().facts.len() })
+        Ok(Self {
+            instance: game.start(setup, saved, again)?,
+            seats: setup.seats.len(),
+            facts: game.spec().facts.len(),
+        })
     }
 
     /// Steps the `count` frames of `ask`.
@@ -76,7 +82,9 @@ impl Shadow {
             _ if sample.facts.len() != seats * facts => {
                 format!("gave {} facts for {seats} seats, but declares {facts} for each", sample.facts.len())
             }
-            Some(outcome) if outcome.len() != seats => format!("gave an outcome for {} seats of {seats}", outcome.len()),
+            Some(outcome) if outcome.len() != seats => {
+                format!("gave an outcome for {} seats of {seats}", outcome.len())
+            }
             outcome if sample.stepped > count || sample.stepped < count && outcome.is_none() => {
                 format!("stepped {} of {count} frames", sample.stepped)
             }

@@ -28,7 +28,13 @@ impl Session {
     /// A stream with no battles yet.
     pub fn new(engine: Arc<Engine>) -> Self {
         let (outbox, notices) = mpsc::unbounded_channel();
-        Self { engine, battles: HashMap::default(), outbox, notices, frames: ::metrics::counter!(metrics::FRAMES) }
+        Self {
+            engine,
+            battles: HashMap::default(),
+            outbox,
+            notices,
+            frames: ::metrics::counter!(metrics::FRAMES),
+        }
     }
 
     /// Takes a message in. Only a batch that cannot be read at all is an error for the whole stream.
@@ -89,7 +95,8 @@ impl Session {
         let attempts = self.engine.attempts(&setup)?;
         let own = self.battles.get(batch.battle_id).filter(|own| !own.is_gone()).cloned();
         if batch.resume {
-            let fullest = own.or_else(|| attempts.into_iter().max_by_key(|attempt| attempt.battle.lock().events()));
+            let fullest =
+                own.or_else(|| attempts.into_iter().max_by_key(|attempt| attempt.battle.lock().events()));
             let events = fullest.filter(|live| self.attach(batch, live)).map_or(0, |live| {
                 let mut battle = live.battle.lock();
                 battle.repeat_news();
@@ -128,7 +135,8 @@ impl Session {
 
     /// No more will be received. The battles that have no end are left to be resumed elsewhere.
     pub fn stop_receiving(&mut self) {
-        for (_, live) in self.battles.extract_if(|_, live| !live.is_gone() && !live.battle.lock().is_sealed()) {
+        for (_, live) in self.battles.extract_if(|_, live| !live.is_gone() && !live.battle.lock().is_sealed())
+        {
             live.ignore(&self.outbox);
         }
     }
@@ -142,5 +150,8 @@ impl Session {
 #[cold]
 fn gap(batch: BatchView<'_>, events: u64) -> Refusal {
     let cause = format_args!("expected event {events}, but got event {}", batch.first_event);
-    Refusal { events, ..Refusal::new(RefusalCode::EventGap, &String::from_utf8_lossy(batch.battle_id), cause) }
+    Refusal {
+        events,
+        ..Refusal::new(RefusalCode::EventGap, &String::from_utf8_lossy(batch.battle_id), cause)
+    }
 }

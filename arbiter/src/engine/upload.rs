@@ -19,7 +19,8 @@ pub struct Upload {
 impl Upload {
     /// Begins with the record's first event.
     pub async fn new(engine: Arc<Engine>, first: &[u8]) -> Result<Self, Refusal> {
-        let setup = Battle::read_setup(first).map_err(|why| noted(Refusal::new(RefusalCode::BadSetup, "", why)))?;
+        let setup =
+            Battle::read_setup(first).map_err(|why| noted(Refusal::new(RefusalCode::BadSetup, "", why)))?;
         let (battle_id, builds) = (setup.battle_id.clone(), engine.builds.clone());
         let slot = engine.reserve(&battle_id).map_err(noted)?;
         let inline = engine.in_bulk(&battle_id, move || Inline::new(builds, setup)).await?;
@@ -43,7 +44,11 @@ impl Upload {
 }
 
 impl Engine {
-    async fn in_bulk<T: Send + 'static>(&self, battle_id: &str, work: impl FnOnce() -> Result<T, Refusal> + Send + 'static) -> Result<T, Refusal> {
+    async fn in_bulk<T: Send + 'static>(
+        &self,
+        battle_id: &str,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
         self.bulk_pool.run(work).await.unwrap_or_else(|| Err(internal_error(battle_id))).map_err(noted)
     }
 }

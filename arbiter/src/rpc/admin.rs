@@ -15,14 +15,21 @@ use crate::engine::Engine;
 const UPKEEP: Duration = Duration::from_secs(5);
 
 /// Serves `/metrics`, `/live` and `/ready`, for as long as it is polled.
-pub async fn serve_admin(engine: Arc<Engine>, listener: TcpListener, metrics: PrometheusHandle) -> std::io::Result<()> {
+pub async fn serve_admin(
+    engine: Arc<Engine>,
+    listener: TcpListener,
+    metrics: PrometheusHandle,
+) -> std::io::Result<()> {
     let scraped = metrics.clone();
     let scrape = async move || ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], scraped.render());
     let ready = async move || match engine.draining.is_cancelled() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
         false => (StatusCode::OK, "ready\n"),
     };
-    let routes = Router::new().route("/metrics", get(scrape)).route("/live", get("live\n")).route("/ready", get(ready));
+    let routes = Router::new()
+        .route("/metrics", get(scrape))
+        .route("/live", get("live\n"))
+        .route("/ready", get(ready));
     let upkeep = async {
         loop {
             tokio::time::sleep(UPKEEP).await;

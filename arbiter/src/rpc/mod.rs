@@ -33,7 +33,8 @@ pub async fn serve(engine: Arc<Engine>, listener: TcpListener) -> anyhow::Result
             .register_encoded_file_descriptor_set(arbiter_proto::DESCRIPTOR)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let service = ArbiterServiceServer::new(service::Service(engine.clone())).max_decoding_message_size(limits::MESSAGE_BYTES);
+    let service = ArbiterServiceServer::new(service::Service(engine.clone()))
+        .max_decoding_message_size(limits::MESSAGE_BYTES);
     let stop = async {
         engine.draining.cancelled().await;
         for name in ["", SERVICE_NAME] {

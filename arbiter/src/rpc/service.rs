@@ -59,10 +59,15 @@ impl ArbiterService for Service {
         Ok(Response::new(stream.into()))
     }
 
-    async fn verify(&self, request: Request<Streaming<proto::VerifyRequest>>) -> Reply<proto::VerifyResponse> {
+    async fn verify(
+        &self,
+        request: Request<Streaming<proto::VerifyRequest>>,
+    ) -> Reply<proto::VerifyResponse> {
         let (mut requests, mut upload) = (request.into_inner(), None::<Upload>);
         let silent = |_| Status::deadline_exceeded(format!("the upload sent nothing for {UPLOAD_SILENCE:?}"));
-        while let Some(proto::VerifyRequest { mut events }) = timeout(UPLOAD_SILENCE, requests.message()).await.map_err(silent)?? {
+        while let Some(proto::VerifyRequest { mut events }) =
+            timeout(UPLOAD_SILENCE, requests.message()).await.map_err(silent)??
+        {
             let begun = match upload {
                 Some(upload) => upload,
                 None if events.is_empty() => continue,
@@ -74,20 +79,33 @@ impl ArbiterService for Service {
         Ok(Response::new(proto::VerifyResponse { verdict: Some(upload.finish().await?) }))
     }
 
-    async fn get_verdict(&self, request: Request<proto::GetVerdictRequest>) -> Reply<proto::GetVerdictResponse> {
+    async fn get_verdict(
+        &self,
+        request: Request<proto::GetVerdictRequest>,
+    ) -> Reply<proto::GetVerdictResponse> {
         let proto::GetVerdictRequest { battle_id, revision } = request.into_inner();
         match self.0.store.verdict(&battle_id, revision).await? {
-            None if revision > 0 => Err(Status::not_found(format!("battle {battle_id:?} has no revision {revision}"))),
+            None if revision > 0 => {
+                Err(Status::not_found(format!("battle {battle_id:?} has no revision {revision}")))
+            }
             None => Err(OperatorError::Unknown(battle_id).into()),
             verdict => Ok(Response::new(proto::GetVerdictResponse { verdict })),
         }
     }
 
-    async fn list_verdicts(&self, request: Request<proto::ListVerdictsRequest>) -> Reply<proto::ListVerdictsResponse> {
-        Ok(Response::new(proto::ListVerdictsResponse { verdicts: self.0.store.list(request.get_ref()).await? }))
+    async fn list_verdicts(
+        &self,
+        request: Request<proto::ListVerdictsRequest>,
+    ) -> Reply<proto::ListVerdictsResponse> {
+        Ok(Response::new(proto::ListVerdictsResponse {
+            verdicts: self.0.store.list(request.get_ref()).await?,
+        }))
     }
 
-    async fn watch_verdicts(&self, request: Request<proto::WatchVerdictsRequest>) -> Reply<Self::WatchVerdictsStream> {
+    async fn watch_verdicts(
+        &self,
+        request: Request<proto::WatchVerdictsRequest>,
+    ) -> Reply<Self::WatchVerdictsStream> {
         let (engine, (responses, stream)) = (self.0.clone(), mpsc::channel(QUEUED));
         tokio::spawn(async move {
             let status = tokio::select! {
@@ -109,21 +127,30 @@ impl ArbiterService for Service {
             });
         };
         let parts = (0..bytes.len()).step_by(DOWNLOAD_BYTES).map(move |start| {
-            Ok(proto::GetRecordResponse { data: bytes[start..bytes.len().min(start + DOWNLOAD_BYTES)].into() })
+            Ok(proto::GetRecordResponse {
+                data: bytes[start..bytes.len().min(start + DOWNLOAD_BYTES)].into(),
+            })
         });
         Ok(Response::new(futures::stream::iter(parts).boxed()))
     }
 
     async fn get_player(&self, request: Request<proto::GetPlayerRequest>) -> Reply<proto::GetPlayerResponse> {
         let (engine, player_id) = (&self.0, request.into_inner().player_id);
-        let filter = proto::ListVerdictsRequest { player_id: player_id.clone(), limit: 1, ..Default::default() };
+        let filter =
+            proto::ListVerdictsRequest { player_id: player_id.clone(), limit: 1, ..Default::default() };
         let latest = engine.store.list(&filter).await?.pop();
-        let seat = latest.as_ref().and_then(|verdict| verdict.seats.iter().find(|seat| seat.player_id == player_id));
-        let (verdict, seat) = latest.as_ref().zip(seat).ok_or_else(|| Status::not_found(format!("no battle has the player {player_id:?}")))?;
+        let seat =
+            latest.as_ref().and_then(|verdict| verdict.seats.iter().find(|seat| seat.player_id == player_id));
+        let (verdict, seat) = latest
+            .as_ref()
+            .zip(seat)
+            .ok_or_else(|| Status::not_found(format!("no battle has the player {player_id:?}")))?;
         let (mut player, tripped) = (engine.store.player(&player_id).await?, engine.tripped());
         for (kind, name) in guard::cohorts_of(verdict, seat) {
-            let cohort = engine.store.cohort(&verdict.game, kind, &name, engine.settings.guard_window).await?;
-            let tripped = tripped.iter().any(|t| (&t.game, t.kind(), &t.name) == (&verdict.game, kind, &name));
+            let cohort =
+                engine.store.cohort(&verdict.game, kind, &name, engine.settings.guard_window).await?;
+            let tripped =
+                tripped.iter().any(|t| (&t.game, t.kind(), &t.name) == (&verdict.game, kind, &name));
             player.cohorts.push(proto::Cohort { tripped, ..cohort });
         }
         Ok(Response::new(player))
@@ -150,7 +177,11 @@ impl ArbiterService for Service {
 }
 
 /// Sends each revision after `cursor`, until the store fails.
-async fn follow(engine: &Engine, mut cursor: i64, responses: &mpsc::Sender<Result<proto::WatchVerdictsResponse, Status>>) -> StoreError {
+async fn follow(
+    engine: &Engine,
+    mut cursor: i64,
+    responses: &mpsc::Sender<Result<proto::WatchVerdictsResponse, Status>>,
+) -> StoreError {
     let mut commits = engine.store.commits();
     loop {
         let verdicts = match engine.store.feed(cursor).await {

@@ -45,7 +45,11 @@ pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowReque
         }
     }
     if drained {
-        send(&responses, vec![Notice { battle_id: String::new(), kind: Some(notice::Kind::Draining(Draining {})) }]).await;
+        send(
+            &responses,
+            vec![Notice { battle_id: String::new(), kind: Some(notice::Kind::Draining(Draining {})) }],
+        )
+        .await;
     }
     if let Some(status) = failure {
         _ = responses.send(Err(status)).await;

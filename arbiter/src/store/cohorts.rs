@@ -13,7 +13,11 @@ use crate::battle::guard::{self, Thresholds};
 const SAMPLE: i64 = 1000;
 
 /// Counts a battle's players in their cohorts. Ruling on an old battle again does not make it new.
-pub(super) async fn observe(connection: &mut AnyConnection, verdict: &Verdict, played_at: i64) -> sqlx::Result<()> {
+pub(super) async fn observe(
+    connection: &mut AnyConnection,
+    verdict: &Verdict,
+    played_at: i64,
+) -> sqlx::Result<()> {
     let Some(assessment) = &verdict.assessment else { return Ok(()) };
     let mut rows = BTreeMap::new();
     for seat in &assessment.seats {
@@ -32,11 +36,18 @@ pub(super) async fn observe(connection: &mut AnyConnection, verdict: &Verdict, p
         placeholders(rows.len(), 6)
     )));
     for ((kind, name, player_id), &diverged) in &rows {
-        insert = insert.bind(&verdict.game).bind(kind).bind(name).bind(*player_id).bind(played_at).bind(i64::from(diverged));
+        insert = insert
+            .bind(&verdict.game)
+            .bind(kind)
+            .bind(name)
+            .bind(*player_id)
+            .bind(played_at)
+            .bind(i64::from(diverged));
     }
     insert.execute(&mut *connection).await?;
 
-    let mut touched: Vec<_> = rows.iter().filter(|(_, diverged)| **diverged).map(|((kind, name, _), _)| (kind, name)).collect();
+    let mut touched: Vec<_> =
+        rows.iter().filter(|(_, diverged)| **diverged).map(|((kind, name, _), _)| (kind, name)).collect();
     touched.dedup();
     for (kind, name) in touched {
         let mark = "INSERT INTO cohorts (game, kind, name, stale) VALUES ($1, $2, $3, 1)
@@ -48,7 +59,13 @@ pub(super) async fn observe(connection: &mut AnyConnection, verdict: &Verdict, p
 
 impl Store {
     /// A cohort's counts over its latest players within `window`. It is not marked as tripped.
-    pub async fn cohort(&self, game: &str, kind: CohortKind, name: &str, window: Duration) -> Result<Cohort, StoreError> {
+    pub async fn cohort(
+        &self,
+        game: &str,
+        kind: CohortKind,
+        name: &str,
+        window: Duration,
+    ) -> Result<Cohort, StoreError> {
         let count = query_as(
             "SELECT COUNT(*), COUNT(CASE WHEN diverged = 1 THEN 1 END) FROM (
                  SELECT diverged FROM cohort_players WHERE game = $1 AND kind = $2 AND name = $3 AND seen_at > $4
@@ -58,17 +75,29 @@ impl Store {
         let count = count.bind(game).bind(kind as i64).bind(name).bind(ago_ms(window)).bind(SAMPLE);
         let (players, diverged): (i64, i64) = count.fetch_one(&self.pool).await?;
         let (players, diverged) = (players as u32, diverged as u32);
-        Ok(Cohort { game: game.into(), kind: kind.into(), name: name.into(), players, diverged, tripped: false })
+        Ok(Cohort {
+            game: game.into(),
+            kind: kind.into(),
+            name: name.into(),
+            players,
+            diverged,
+            tripped: false,
+        })
     }
 
     /// Rates again the cohorts that are tripped or have had a divergence, and returns the tripped.
-    pub async fn rate_cohorts(&self, thresholds: Thresholds, window: Duration) -> Result<Vec<Cohort>, StoreError> {
+    pub async fn rate_cohorts(
+        &self,
+        thresholds: Thresholds,
+        window: Duration,
+    ) -> Result<Vec<Cohort>, StoreError> {
         let select = "SELECT game, kind, name, stale, tripped FROM cohorts WHERE stale > 0 OR tripped = 1
                       ORDER BY game, kind, name";
         let rows: Vec<(String, i64, String, i64, i64)> = query_as(select).fetch_all(&self.pool).await?;
         let mut tripped = Vec::new();
         for (game, kind, name, stale, was) in rows {
-            let counts = self.cohort(&game, (kind as i32).try_into().unwrap_or_default(), &name, window).await?;
+            let counts =
+                self.cohort(&game, (kind as i32).try_into().unwrap_or_default(), &name, window).await?;
             let mut cohort = Cohort { tripped: was == 1, ..counts };
             cohort.tripped = thresholds.trips(&cohort);
             let changed = cohort.tripped != (was == 1);
@@ -78,7 +107,13 @@ impl Store {
                     "UPDATE cohorts SET tripped = $1, stale = stale - $2
                      WHERE game = $3 AND kind = $4 AND name = $5 AND tripped = $6 AND stale >= $2",
                 );
-                let update = update.bind(i64::from(cohort.tripped)).bind(stale).bind(&game).bind(kind).bind(&name).bind(was);
+                let update = update
+                    .bind(i64::from(cohort.tripped))
+                    .bind(stale)
+                    .bind(&game)
+                    .bind(kind)
+                    .bind(&name)
+                    .bind(was);
                 if update.execute(&self.pool).await?.rows_affected() > 0 && changed {
                     let (kind, state) = (cohort.kind(), if cohort.tripped { "tripped" } else { "cleared" });
                     tracing::warn!(game, %kind, name, cohort.players, cohort.diverged, "the cohort guard {state}");

@@ -45,13 +45,15 @@ impl Store {
     pub async fn open(dir: &Path) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         std::fs::create_dir_all(dir)?;
-        let file = url::Url::from_file_path(dir.canonicalize()?.join("arbiter.db")).ok().context("it is no path")?;
+        let file =
+            url::Url::from_file_path(dir.canonicalize()?.join("arbiter.db")).ok().context("it is no path")?;
         let pool = AnyPoolOptions::new()
             .acquire_timeout(ACQUIRE)
             .test_before_acquire(false)
             .after_connect(|connection, _| {
                 // `FULL` syncs the log at each commit, which is what lets a verdict be announced.
-                let pragmas = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+                let pragmas =
+                    "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
                 Box::pin(async move { connection.execute(pragmas).await.map(drop) })
             })
             .connect(&format!("sqlite://{}?mode=rwc", file.path()))
@@ -86,6 +88,8 @@ fn ago_ms(duration: Duration) -> i64 {
 
 /// `($1, $2), ($3, $4)` for two rows of two columns.
 fn placeholders(rows: usize, columns: usize) -> String {
-    let row = |row| (1..=columns).map(|column| format!("${}", row * columns + column)).collect::<Vec<_>>().join(",");
+    let row = |row| {
+        (1..=columns).map(|column| format!("${}", row * columns + column)).collect::<Vec<_>>().join(",")
+    };
     (0..rows).map(|index| format!("({})", row(index))).collect::<Vec<_>>().join(",")
 }

@@ -26,7 +26,9 @@ fn decode(body: &[u8]) -> sqlx::Result<Verdict> {
     Verdict::decode(body).map_err(|error| sqlx::Error::Decode(error.into()))
 }
 
-async fn page(mut bodies: impl Stream<Item = sqlx::Result<Vec<u8>>> + Unpin) -> Result<Vec<Verdict>, StoreError> {
+async fn page(
+    mut bodies: impl Stream<Item = sqlx::Result<Vec<u8>>> + Unpin,
+) -> Result<Vec<Verdict>, StoreError> {
     let (mut verdicts, mut bytes) = (Vec::new(), 0);
     while bytes < PAGE_BYTES
         && let Some(body) = bodies.try_next().await?
@@ -42,7 +44,8 @@ impl Store {
     pub async fn battle(&self, battle_id: &str) -> Result<Option<Stored>, StoreError> {
         let select = "SELECT body, setup_hash, frames, frames_crc, ended FROM battles
                       JOIN verdicts ON verdicts.seq = battles.seq WHERE battles.battle_id = $1";
-        let row: Option<(Vec<u8>, Vec<u8>, i64, i64, i64)> = query_as(select).bind(battle_id).fetch_optional(&self.pool).await?;
+        let row: Option<(Vec<u8>, Vec<u8>, i64, i64, i64)> =
+            query_as(select).bind(battle_id).fetch_optional(&self.pool).await?;
         let Some((body, setup_hash, frames, crc, ended)) = row else { return Ok(None) };
         let extent = Extent { frames: frames as u32, ended: ended != 0, crc: crc as u32 };
         Ok(Some(Stored { verdict: decode(&body)?, identity: Identity { setup_hash, extent } }))
@@ -71,7 +74,10 @@ impl Store {
         let texts: Vec<_> = texts.into_iter().filter(|(_, text)| !text.is_empty()).collect();
         let numbers: Vec<_> = numbers.into_iter().filter(|&(_, number)| number != 0).collect();
         let clauses = texts.iter().map(|text| text.0).chain(numbers.iter().map(|number| number.0));
-        let clauses: String = (1..).zip(clauses).map(|(n, clause)| format!(" AND {}", clause.replace('?', &format!("${n}")))).collect();
+        let clauses: String = (1..)
+            .zip(clauses)
+            .map(|(n, clause)| format!(" AND {}", clause.replace('?', &format!("${n}"))))
+            .collect();
         let limit = if filter.limit == 0 { 100 } else { filter.limit.min(PAGE) };
         let select = query_scalar(AssertSqlSafe(format!(
             "SELECT body FROM battles CROSS JOIN verdicts WHERE verdicts.seq = battles.seq{clauses}
@@ -89,7 +95,8 @@ impl Store {
 
     /// A battle's record, unless it has expired.
     pub async fn record(&self, battle_id: &str) -> Result<Option<Record>, StoreError> {
-        let select = query_scalar("SELECT data FROM records WHERE battle_id = $1 ORDER BY part").bind(battle_id);
+        let select =
+            query_scalar("SELECT data FROM records WHERE battle_id = $1 ORDER BY part").bind(battle_id);
         let bytes: Vec<u8> = select.fetch(&self.pool).try_concat().await?;
         Ok((!bytes.is_empty()).then(|| Record(bytes.into())))
     }
@@ -98,7 +105,8 @@ impl Store {
     pub async fn player(&self, player_id: &str) -> Result<GetPlayerResponse, StoreError> {
         let select = "SELECT ruling, diverged, faulted, COUNT(*) FROM seats WHERE player_id = $1
                       GROUP BY ruling, diverged, faulted";
-        let groups: Vec<(i64, i64, i64, i64)> = query_as(select).bind(player_id).fetch_all(&self.pool).await?;
+        let groups: Vec<(i64, i64, i64, i64)> =
+            query_as(select).bind(player_id).fetch_all(&self.pool).await?;
         let rulings = Ruling::WORDS.iter().map(|&word| (word.into(), 0)).collect();
         let mut player = GetPlayerResponse { player_id: player_id.into(), rulings, ..Default::default() };
         for (ruling, diverged, faulted, count) in groups {

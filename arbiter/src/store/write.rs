@@ -84,12 +84,17 @@ impl Store {
     pub async fn pin_build(&self, game: &str, build: &str, hash: &str) -> Result<String, StoreError> {
         let pin = "INSERT INTO builds (game, build, content_hash) VALUES ($1, $2, $3)
                    ON CONFLICT (game, build) DO UPDATE SET game = excluded.game RETURNING content_hash";
-        let mut pinned: Vec<String> = query_scalar(pin).bind(game).bind(build).bind(hash).fetch_all(&self.pool).await?;
+        let mut pinned: Vec<String> =
+            query_scalar(pin).bind(game).bind(build).bind(hash).fetch_all(&self.pool).await?;
         Ok(pinned.pop().ok_or(sqlx::Error::RowNotFound)?)
     }
 }
 
-pub(super) async fn serve(pool: AnyPool, mut requests: mpsc::Receiver<Request>, committed: watch::Sender<()>) {
+pub(super) async fn serve(
+    pool: AnyPool,
+    mut requests: mpsc::Receiver<Request>,
+    committed: watch::Sender<()>,
+) {
     let mut group = Vec::new();
     while requests.recv_many(&mut group, GROUP).await > 0 {
         let (revisions, replies): (Vec<_>, Vec<_>) = group.drain(..).unzip();
@@ -188,7 +193,8 @@ async fn delete_record(connection: &mut AnyConnection, battle_id: &str) -> sqlx:
 }
 
 async fn write_seats(connection: &mut AnyConnection, verdict: &Verdict) -> sqlx::Result<()> {
-    let faulted = verdict.assessment.as_ref().is_some_and(|assessment| assessment.reason() == Reason::SimFault);
+    let faulted =
+        verdict.assessment.as_ref().is_some_and(|assessment| assessment.reason() == Reason::SimFault);
     let mut insert = query(AssertSqlSafe(format!(
         "INSERT INTO seats (player_id, battle_id, seat, ruling, diverged, faulted) VALUES {}
          ON CONFLICT (player_id, battle_id, seat) DO UPDATE SET
@@ -197,7 +203,10 @@ async fn write_seats(connection: &mut AnyConnection, verdict: &Verdict) -> sqlx:
     )));
     for seat in &verdict.seats {
         insert = insert.bind(&seat.player_id).bind(&verdict.battle_id).bind(i64::from(seat.seat));
-        insert = insert.bind(i64::from(seat.ruling)).bind(i64::from(seat.divergence().is_some())).bind(i64::from(faulted));
+        insert = insert
+            .bind(i64::from(seat.ruling))
+            .bind(i64::from(seat.divergence().is_some()))
+            .bind(i64::from(faulted));
     }
     insert.execute(connection).await.map(drop)
 }

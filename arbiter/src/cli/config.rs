@@ -1,0 +1,46 @@
+//! The config file. Its keys are the flags of `serve`, and its values become their defaults, so a
+//! flag wins over the environment, and that over the file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::{CommandFactory, FromArgMatches};
+
+use super::Cli;
+
+pub fn parse() -> Result<Cli> {
+    let mut matches = Cli::command().get_matches();
+    if let Some(path) =
+        matches.subcommand_matches("serve").and_then(|serve| serve.get_one::<PathBuf>("config")).cloned()
+    {
+        matches = with_file(&path).with_context(|| path.display().to_string())?;
+    }
+    Ok(Cli::from_arg_matches(&matches)?)
+}
+
+fn with_file(path: &Path) -> Result<clap::ArgMatches> {
+    let table: toml::Table = std::fs::read_to_string(path)?.parse()?;
+    let mut command = Cli::command();
+    let serve = command.find_subcommand("serve").context("there is no `serve` command")?;
+    let known: Vec<String> =
+        serve.get_arguments().map(|arg| arg.get_id().to_string()).filter(|id| id != "config").collect();
+    for (key, value) in table {
+        let id = key.to_lowercase().replace('-', "_");
+        if !known.contains(&id) {
+            bail!("unknown key `{key}`; the keys are {}", known.join(", "));
+        }
+        let text: &str = value.as_str().map_or_else(|| value.to_string(), String::from).leak();
+        if let Err(error) = Cli::command().try_get_matches_from([
+            "arbiter",
+            "serve",
+            &format!("--{}={text}", id.replace('_', "-")),
+        ]) {
+            let cause = std::error::Error::source(&error)
+                .map(ToString::to_string)
+                .unwrap_or_else(|| error.kind().to_string());
+            bail!("`{key}` cannot be {value}: {cause}");
+        }
+        command = command.mut_subcommand("serve", |serve| serve.mut_arg(id, |arg| arg.default_value(text)));
+    }
+    Ok(command.try_get_matches()?)
+}

@@ -1,0 +1,147 @@
+//! `arbiter serve`.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser};
+use humantime::Duration;
+use tokio::net::TcpListener;
+use tracing_subscriber::EnvFilter;
+
+use super::Exit;
+use super::games::GamesDir;
+use crate::battle::guard::Thresholds;
+use crate::engine::{Engine, Settings};
+use crate::hosts::Builds;
+use crate::store::Store;
+use crate::{metrics, rpc};
+
+/// How many workers one network thread can keep busy.
+const WORKERS_PER_NETWORK_THREAD: usize = 4;
+
+#[derive(Args)]
+pub struct Serve {
+    /// A TOML file of settings. Its keys are these flags' names
+    #[arg(long, env = "ARBITER_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where to serve gRPC
+    #[arg(long, env = "ARBITER_LISTEN", value_name = "ADDR", default_value = super::remote::DEFAULT)]
+    listen: String,
+    /// Where to serve /metrics, /live and /ready
+    #[arg(long, env = "ARBITER_ADMIN", value_name = "ADDR", default_value = "127.0.0.1:7701")]
+    admin: String,
+    /// The folder for the database
+    #[arg(long, env = "ARBITER_DATA", value_name = "DIR", default_value = "arbiter-data")]
+    data: PathBuf,
+    #[command(flatten)]
+    games: GamesDir,
+    /// What to log: a level, or a list of filters such as `info,arbiter=debug`
+    #[arg(long, env = "ARBITER_LOG", value_name = "FILTER", default_value = "info")]
+    log: String,
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+#[derive(Parser)]
+pub struct Tuning {
+    /// Threads that step live battles [default: one for each core]
+    #[arg(long, env = "ARBITER_WORKERS", value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// The most live battles; more are refused, to be sent again
+    #[arg(long, env = "ARBITER_MAX_BATTLES", value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
+    max_battles: u32,
+    /// How long a battle that lost its stream waits for another
+    #[arg(long, env = "ARBITER_RECONNECT_GRACE", value_name = "TIME", default_value = "2m")]
+    reconnect_grace: Duration,
+    /// How long a battle can be silent. Keep it above the game's longest pause
+    #[arg(long, env = "ARBITER_IDLE_TIMEOUT", value_name = "TIME", default_value = "30m")]
+    idle_timeout: Duration,
+    /// How long a decided battle waits for its end
+    #[arg(long, env = "ARBITER_END_GRACE", value_name = "TIME", default_value = "30s")]
+    end_grace: Duration,
+    /// How long to keep the record of a battle that settled with no finding
+    #[arg(long, env = "ARBITER_RECORD_TTL", value_name = "TIME", default_value = "7days")]
+    record_ttl: Duration,
+    /// The fewest distinct diverging players who can trip the cohort guard
+    #[arg(long, env = "ARBITER_GUARD_PLAYERS", value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    guard_players: u32,
+    /// The share of a platform's or client build's players who must diverge to trip it
+    #[arg(long, env = "ARBITER_GUARD_RATE", value_name = "SHARE", default_value = "0.05", value_parser = share)]
+    guard_rate: f64,
+    /// How far back the cohort guard looks
+    #[arg(long, env = "ARBITER_GUARD_WINDOW", value_name = "TIME", default_value = "24h")]
+    guard_window: Duration,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("write a number from 0 to 1")
+}
+
+impl Tuning {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            workers: self.workers.map_or_else(super::output::cores, usize::from),
+            max_battles: self.max_battles as usize,
+            reconnect_grace: self.reconnect_grace.into(),
+            idle_timeout: self.idle_timeout.into(),
+            end_grace: self.end_grace.into(),
+            record_ttl: self.record_ttl.into(),
+            guard: Thresholds { players: self.guard_players, rate: self.guard_rate },
+            guard_window: self.guard_window.into(),
+        }
+    }
+}
+
+async fn bind(flag: &str, address: &str) -> Result<TcpListener> {
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} (--{flag})"))?;
+    if !listener.local_addr()?.ip().is_loopback() {
+        tracing::warn!(address, "there is no authentication: anyone who can reach this address can use it");
+    }
+    Ok(listener)
+}
+
+async fn stop_signal() -> std::io::Result<()> {
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    tokio::select! {
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+impl Serve {
+    pub fn network_threads(&self) -> usize {
+        self.tuning.settings().workers.div_ceil(WORKERS_PER_NETWORK_THREAD)
+    }
+
+    pub async fn run(self, builds: Builds) -> Result<Exit> {
+        let filter = EnvFilter::try_new(&self.log).context("--log")?;
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        log.with_ansi(std::io::stderr().is_terminal()).init();
+        let metrics = metrics::install()?;
+        let (listener, admin) = (bind("listen", &self.listen).await?, bind("admin", &self.admin).await?);
+        let store = Store::open(&self.data)
+            .await
+            .with_context(|| format!("cannot open the database in {}", self.data.display()))?;
+        let engine =
+            Engine::start(self.tuning.settings(), Arc::new(self.games.watch(builds)?), store.clone()).await;
+        println!("listening on {}, admin on {}", listener.local_addr()?, admin.local_addr()?);
+
+        let drain = async {
+            stop_signal().await?;
+            tracing::info!("stopping");
+            engine.draining.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            served = rpc::serve(engine.clone(), listener) => served?,
+            served = rpc::serve_admin(engine.clone(), admin, metrics) => served?,
+            failed = drain => return failed,
+        }
+        store.close().await;
+        Ok(Exit::Done)
+    }
+}
