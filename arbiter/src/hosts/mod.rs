@@ -1,6 +1,8 @@
 //! Games and their builds. Every kind of host stands behind the same two traits.
 
 mod builds;
+#[cfg(feature = "lua")]
+pub mod lua;
 pub mod native;
 
 use std::sync::Arc;
