@@ -35,7 +35,7 @@ fn a_fault_tells_its_frame_traceback_and_output_and_spares_other_battles() {
 
         let parts = [cause, "at frame 50", "stack traceback:", "'commit'", &output];
         let text = assert_fault(step(&mut *sick, 1, &[[0]; 60], Level::Off), &parts);
-        assert!(!text.contains("[host]"), "{text}");
+        assert!(!text.contains("[host]") && !text.contains("[C]: in hook"), "{text}");
         assert_eq!(sick.save(), Ok(None));
         assert_eq!(step(&mut *sick, 61, &[[0]], Level::Off).err(), Some(Fault::Game(text)));
         assert_fault(start(&format!("start_{mode}")), &[cause, "as it started", &output]);

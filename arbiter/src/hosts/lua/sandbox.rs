@@ -222,7 +222,9 @@ fn explain(error: &Error) -> (String, String) {
         other => other.to_string(),
     };
     let (message, traceback) = text.split_once(TRACEBACK).unwrap_or((&text, ""));
-    let is_games = |line: &&str| !["", TRACEBACK].contains(line) && !line.trim_start().starts_with(HOST_NAME);
+    // The unnamed C function and the hook are how the error was raised and handled.
+    let noise = ["", TRACEBACK, "\t[C]: in ?", "\t[C]: in hook '?'"];
+    let is_games = |line: &&str| !noise.contains(line) && !line.trim_start().starts_with(HOST_NAME);
     let frames = traceback.lines().filter(is_games);
     let cut = |text: &str| text[..text.floor_char_boundary(ERROR_BYTES)].to_owned();
     let message = message.trim_start_matches("runtime error: ").trim_end();
