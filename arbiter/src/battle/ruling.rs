@@ -154,7 +154,7 @@ impl Battle {
             }
             (_, Some((finding, false))) => {
                 let state = if finding.healed { "Out of sync for a while" } else { "Out of sync" };
-                (Ruling::Desynced, format!("{state}, with no sign of cheating: {}.", finding.detail))
+                (Ruling::Desynced, format!("{state}, with no sign of gain: {}.", finding.detail))
             }
             (None, None) => self.coverage(verdict.seat, claims),
         };

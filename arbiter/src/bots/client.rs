@@ -120,7 +120,10 @@ impl Client {
         let stale = self.is(Scenario::OffByOne, now).then(|| self.reporter.report(&self.game));
         let report = self.reporter.step(&mut self.game, &consumed);
         self.previous_frame = consumed;
-        if self.departed.is_none() && self.game.flaw.is_some() && self.game.arena.world != truth.world {
+        if self.departed.is_none()
+            && self.game.flaw.is_some()
+            && (self.game.edited || self.game.arena.world != truth.world)
+        {
             self.departed = Some(now);
         }
         if let Some(report) = report {

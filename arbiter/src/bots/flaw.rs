@@ -23,6 +23,8 @@ pub struct Flawed {
     pub flaw: Option<Flaw>,
     /// Whether an edit has begun, and the value that it holds in place.
     frozen: Option<i32>,
+    /// Whether an edit changed anything ahead of the latest step, which may have covered it up.
+    pub edited: bool,
 }
 
 impl Flawed {
@@ -83,14 +85,16 @@ impl Hooks for Flaw {
 
 impl Simulation for Flawed {
     fn start(setup: &Setup) -> Result<Self, String> {
-        Ok(Self { arena: Arena::start(setup)?, flaw: None, frozen: None })
+        Ok(Self { arena: Arena::start(setup)?, flaw: None, frozen: None, edited: false })
     }
 
     fn step(&mut self, frame: &[u8], trace: &mut Trace) {
         let Some(mut flaw) = self.flaw.take_if(|flaw| self.arena.world.frame as u32 + 1 >= flaw.from) else {
             return self.arena.step(frame, trace);
         };
+        let before = self.arena.world.heroes.clone();
         self.edit(&flaw);
+        self.edited = before != self.arena.world.heroes;
         self.arena.step_with(frame, trace, &mut flaw);
         self.flaw = Some(flaw);
     }

@@ -16,7 +16,7 @@ pub struct Pilot {
 
 impl Pilot {
     pub fn new(seat: usize, mode: Mode, seconds: u32, dice: &mut CosmeticRng) -> Self {
-        let zeal = if mode == Mode::Dungeon { 2000 } else { 24_000 / seconds as i32 + 1 };
+        let zeal = if mode == Mode::Dungeon { 2000 } else { 36_000 / seconds as i32 + 1 };
         Self { seat, dice: CosmeticRng::new(dice.bits()), zeal }
     }
 
@@ -37,8 +37,10 @@ impl Pilot {
         let to_enemies = arena.enemies(self.seat).map(|(_, enemy)| enemy.at - hero.body.at);
         let nearest = to_enemies.min_by_key(|to| to.length_squared());
         if steers {
-            let to_portal = PORTAL - hero.body.at;
-            self.stick(nearest.filter(|_| !arena.world.portal_open).unwrap_or(to_portal)).push(seat, frame);
+            let boss = arena.world.monsters.first().filter(|monster| monster.is_boss());
+            let landmark = boss.map(|boss| boss.body.at).or(arena.world.portal_open.then_some(PORTAL));
+            let to_goal = landmark.map(|at| at - hero.body.at).or(nearest).unwrap_or_default();
+            self.stick(to_goal).push(seat, frame);
         }
         if let Some(skill) = nearest.filter(|_| acts).map(|to| self.choose(arena, to.length())) {
             Input::Cast(skill).push(seat, frame);

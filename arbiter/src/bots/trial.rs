@@ -36,6 +36,8 @@ tally! {
     frames,
     /// Settled battles.
     settled,
+    /// Battles left incomplete although their frames reach an outcome.
+    stranded,
     /// Held battles.
     held,
     /// Settled battles whose outcome is not the truth.
@@ -80,6 +82,7 @@ impl Tally {
             battles: 1,
             frames: assessment.frames.into(),
             settled: is_settled.into(),
+            stranded: (assessment.status() == Status::Incomplete && truth.outcome.is_some()).into(),
             held: (assessment.status() == Status::Held).into(),
             wrong_outcomes: (is_settled && assessment.outcome != truth.outcome).into(),
             ..Self::default()
@@ -118,7 +121,7 @@ impl Row {
         let promises = [
             (tally.wrong_outcomes == 0, "every settled outcome is the truth"),
             (tally.held == expected_held, "a battle is held if the shadow is wrong, and only then"),
-            (tally.settled + tally.held == tally.battles, "every battle is settled or held"),
+            (tally.stranded == 0, "no battle that has an outcome is incomplete"),
             (tally.bystanders_blamed == 0, "no seat without a flaw is blamed"),
             (scenario.is_cheat() || tally.cheated == 0, "no honest seat is cheated"),
             (!scenario.is_cheat() || tally.missed == 0, "no cheat that changed a report is clean"),

@@ -5,11 +5,14 @@ use std::io::Write;
 use anyhow::Result;
 use arbiter_proto::{Reason, Ruling, SeatVerdict, Verdict};
 use clap::Args;
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::Exit;
+
+/// Where sentences wrap when there is no terminal to ask.
+const PIPED_WIDTH: u16 = 140;
 
 #[derive(Args, Clone, Copy)]
 pub struct Format {
@@ -60,8 +63,14 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     table.load_preset(presets::UTF8_HORIZONTAL_ONLY).set_content_arrangement(ContentArrangement::Dynamic);
     if header.last() != Some(&"Why") {
         table.load_preset(presets::NOTHING);
+    } else if !table.is_tty() {
+        table.set_width(PIPED_WIDTH);
     }
     table.set_header(header).add_rows(rows.into_iter().map(|row| row.map(|cell| tame(&cell))));
+    // An id has to stay whole to be copied.
+    if header[0] == "Battle" {
+        table.set_constraints([ColumnConstraint::ContentWidth]);
+    }
     line(table.trim_fmt())
 }
 

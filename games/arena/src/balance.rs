@@ -92,7 +92,7 @@ const LAUNCH: Balance = Balance {
         breed(90, 6, 75, 7, 11),
         breed(50, 5, 60, 11, 11),
         breed(200, 12, 110, 5, 13),
-        breed(1200, 40, 70, 6, 28),
+        breed(700, 40, 70, 6, 28),
     ],
 };
 

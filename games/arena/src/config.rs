@@ -36,7 +36,7 @@ impl std::str::FromStr for Mode {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let mode = Self::ALL.into_iter().find(|mode| mode.name() == name);
+        let mode = Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name));
         mode.ok_or_else(|| format!("arena's modes are duel, team and dungeon, not {name:?}"))
     }
 }

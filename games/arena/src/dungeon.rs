@@ -19,7 +19,7 @@ impl Arena {
                 return true;
             }
             trace.note(Level::Events, "monster/remove", &[monster.id.into()]);
-            world.boss_slain |= monster.breed == BOSS;
+            world.boss_slain |= monster.is_boss();
             if world.rng.chance(balance.drop_percent, "loot/drop", trace) {
                 let gold = world.rng.range(balance.drop_gold.0, balance.drop_gold.1, "loot/gold", trace);
                 world.drops.push(Drop {

@@ -33,6 +33,13 @@ impl Crowd {
     }
 }
 
+impl Monster {
+    /// Whether it is the dungeon's boss.
+    pub fn is_boss(&self) -> bool {
+        self.breed == BOSS
+    }
+}
+
 fn nearest(heroes: &[Hero], at: Vec2) -> Option<i32> {
     let up = (0..).zip(heroes).filter(|(_, hero)| hero.is_up());
     up.min_by_key(|(_, hero)| (hero.body.at - at).length_squared()).map(|(seat, _)| seat)
@@ -81,7 +88,7 @@ impl Arena {
             monster.cooldown = breed.cooldown;
             let damage = breed.damage + world.rng.range(0, 3, "monster/damage", trace);
             for (seat, hero) in (0..).zip(&mut world.heroes) {
-                let slammed = monster.breed == BOSS && within(at, hero.body.at, breed.reach);
+                let slammed = monster.is_boss() && within(at, hero.body.at, breed.reach);
                 if seat == monster.target || slammed {
                     hero.body.hurt(damage, self.balance);
                 }

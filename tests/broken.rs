@@ -1,0 +1,142 @@
+//! Rust games that are broken on purpose.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use arbiter::Builds;
+use arbiter::battle::guard::Thresholds;
+use arbiter::engine::{Engine, Settings};
+use arbiter::store::Store;
+use arbiter::tools::{Subject, check::check};
+use arbiter_proto::{End, Event, Frames, Reason, Report, Ruling, Seat, Setup, Status};
+use arbiter_sdk::Client;
+use sim_core::{Digest, Hasher, Level, Outcome, SeatOutcome, Simulation, Standing, Trace};
+
+use crate::harness::*;
+
+/// Counts to frame 100. At frame 40 it does what its mode says.
+struct Counter {
+    setup: sim_core::Setup,
+    frame: i64,
+    sum: i64,
+    /// Not saved.
+    bonus: i64,
+}
+
+impl Simulation for Counter {
+    fn start(setup: &sim_core::Setup) -> Result<Self, String> {
+        Ok(Self { setup: setup.clone(), frame: 0, sum: 0, bonus: 5 })
+    }
+
+    fn step(&mut self, _frame: &[u8], trace: &mut Trace) {
+        static GLOBAL: AtomicI64 = AtomicI64::new(0);
+        thread_local!(static LOCAL: Cell<i64> = const { Cell::new(0) });
+        self.frame += 1;
+        self.sum += match &*self.setup.mode {
+            _ if self.frame != 40 => 1,
+            "panic" => panic!("out of mana"),
+            "global" | "untraced" => GLOBAL.fetch_add(1, Ordering::Relaxed),
+            "thread" => LOCAL.replace(LOCAL.get() + 1),
+            "viewpoint" => (self.setup.viewpoint == Some(1)).into(),
+            "save" => self.bonus,
+            "logging" => trace.wants(Level::Sync).into(),
+            _ => 1,
+        };
+        if self.setup.mode != "untraced" {
+            trace.note(Level::Sync, "sum", &[self.sum]);
+        }
+    }
+
+    fn digest(&self) -> Digest {
+        Hasher::default().add(&[self.frame, self.sum]).finish()
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        (self.frame == 100)
+            .then(|| vec![SeatOutcome { result: Standing::Draw, rank: 1, values: Default::default() }; 2])
+    }
+
+    fn save(&self) -> Option<Vec<u8>> {
+        Some(vec![self.frame as u8, self.sum as u8])
+    }
+
+    fn load(setup: &sim_core::Setup, saved: &[u8]) -> Result<Self, String> {
+        Ok(Self { setup: setup.clone(), frame: saved[0].into(), sum: saved[1].into(), bonus: 0 })
+    }
+}
+
+fn builds() -> Builds {
+    Builds::default().with::<Counter>("counter", "1", "test")
+}
+
+fn record(mode: &str) -> Vec<Event> {
+    let seats = ["a", "b"].map(|id| Seat { player_id: id.into(), ..Seat::default() }).into();
+    let setup = Setup {
+        battle_id: mode.into(),
+        game: "counter".into(),
+        build: "1".into(),
+        mode: mode.into(),
+        frame_us: 1,
+        seats,
+        ..Setup::default()
+    };
+    vec![setup.into(), Frames { first: 1, frames: vec![Vec::new(); 100] }.into(), End::default().into()]
+}
+
+#[test]
+fn a_shadow_that_differs_on_a_second_run_is_held_and_blames_nobody() {
+    let report = Report { seat: 0, frame: 60, digest: vec![1; 8], ..Report::default() };
+    let assessment = assess_on(builds(), &adding(&record("global"), [report]));
+    assert_eq!((assessment.status(), assessment.reason()), (Status::Held, Reason::Nondeterministic));
+    assert_eq!(rulings(&assessment.seats), [Ruling::Unverified; 2]);
+}
+
+#[tokio::test]
+async fn a_panic_holds_that_battle_alone() {
+    let (data, long) = (tempfile::tempdir().unwrap(), Duration::from_secs(600));
+    let settings = Settings {
+        workers: 1,
+        max_battles: 10,
+        reconnect_grace: long,
+        idle_timeout: long,
+        end_grace: long,
+        record_ttl: long,
+        guard: Thresholds { players: 10, rate: 0.05 },
+        guard_window: long,
+    };
+    let engine = Engine::start(settings, builds().into(), Store::open(data.path()).await.unwrap()).await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = Client::new([listener.local_addr().unwrap().to_string()]).unwrap();
+    tokio::spawn(arbiter::rpc::serve(engine.clone(), listener));
+
+    let [broken, healthy] =
+        ["panic", "healthy"].map(|mode| client.open(setup_of(&record(mode)).clone()).unwrap());
+    (0..100).for_each(|_| [&broken, &healthy].iter().for_each(|battle| battle.frame(&[])));
+    let held = broken.end(PATIENCE).await.unwrap();
+    assert_eq!((held.status(), held.reason()), (Status::Held, Reason::SimFault));
+    assert_says(&held.summary, &["frame 40", "out of mana"]);
+    assert_eq!(healthy.end(PATIENCE).await.unwrap().status(), Status::Settled);
+    assert_eq!(engine.store.player("a").await.unwrap().faulted, 1);
+}
+
+#[test]
+fn check_names_the_first_frame_and_entry_of_each_kind_of_bug() {
+    let check = |mode| {
+        check(&Subject::new(&builds(), record(mode).iter().collect(), None).unwrap(), 20, || ()).unwrap()
+    };
+    let sound = check("sound");
+    assert!(sound.difference.is_none() && sound.reloaded && sound.frames == 100);
+    for (mode, words) in [
+        ("global", ["`sum`", "a second run"]),
+        ("thread", ["`sum`", "run"]),
+        ("viewpoint", ["`sum`", "seat 1's viewpoint"]),
+        ("save", ["`sum`", "saved and loaded"]),
+        ("logging", ["digest", "tracing off"]),
+        ("untraced", ["digest", "no trace entry"]),
+    ] {
+        let finding = check(mode).difference.expect(mode);
+        assert_eq!(finding.frame, Some(40), "{mode}");
+        assert_says(&finding.detail, &words);
+    }
+}

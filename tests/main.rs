@@ -1,0 +1,10 @@
+//! The arbiter as its users meet it: the real binary, over real sockets and files.
+
+mod broken;
+mod commands;
+mod faults;
+mod harness;
+mod operators;
+mod properties;
+mod scenarios;
+mod service;
