@@ -17,16 +17,19 @@ impl Fx {
     pub const ONE: Self = Self::from_int(1);
 
     /// The number `bits / 65536`.
+    #[inline]
     pub const fn from_bits(bits: i32) -> Self {
         Self(I16F16::from_bits(bits))
     }
 
     /// A whole number.
+    #[inline]
     pub const fn from_int(value: i32) -> Self {
         Self::from_bits(value << 16)
     }
 
     /// `numerator / denominator`.
+    #[inline]
     pub const fn ratio(numerator: i32, denominator: i32) -> Self {
         if denominator == 0 {
             return Self::ZERO;
@@ -35,26 +38,31 @@ impl Fx {
     }
 
     /// The number times 65536.
+    #[inline]
     pub const fn to_bits(self) -> i32 {
         self.0.to_bits()
     }
 
     /// The largest whole number that is not above this one.
+    #[inline]
     pub const fn floor(self) -> i32 {
         self.to_bits() >> 16
     }
 
     /// The distance from zero.
+    #[inline]
     pub const fn abs(self) -> Self {
         Self(self.0.wrapping_abs())
     }
 
     /// The square root, rounded down; zero for a negative number.
+    #[inline]
     pub const fn sqrt(self) -> Self {
         if self.0.is_negative() { Self::ZERO } else { Self(self.0.sqrt()) }
     }
 
     /// The exact square times 2³², to compare with [`Vec2::length_squared`].
+    #[inline]
     pub const fn squared(self) -> u64 {
         (self.to_bits() as i64).pow(2) as u64
     }
@@ -135,6 +143,7 @@ impl Vec2 {
     pub const ZERO: Self = Self::new(Fx::ZERO, Fx::ZERO);
 
     /// A vector from its parts.
+    #[inline]
     pub const fn new(x: Fx, y: Fx) -> Self {
         Self { x, y }
     }
@@ -146,6 +155,7 @@ impl Vec2 {
     }
 
     /// The exact squared length times 2³². An [`Fx`] would overflow from a length of 182.
+    #[inline]
     pub const fn length_squared(self) -> u64 {
         self.x.squared() + self.y.squared()
     }

@@ -162,7 +162,7 @@ impl Plan {
 
     pub(super) fn config(&self, seats: u32) -> Config {
         let rooms = (self.seconds / 30).clamp(2, 1000);
-        let monsters = (3 + seats) * self.seconds * 3 / (4 * rooms);
+        let monsters = (2 + seats) * self.seconds * 7 / (8 * (rooms - 1));
         Config {
             time_limit_frames: self.seconds * FRAMES_PER_SECOND * 3 / 2,
             rooms: rooms as u16,

@@ -44,8 +44,7 @@ impl Store {
     pub async fn battle(&self, battle_id: &str) -> Result<Option<Stored>, StoreError> {
         let select = "SELECT body, setup_hash, frames, frames_crc, ended FROM battles
                       JOIN verdicts ON verdicts.seq = battles.seq WHERE battles.battle_id = $1";
-        let row: Option<(Vec<u8>, Vec<u8>, i64, i64, i64)> =
-            query_as(select).bind(battle_id).fetch_optional(&self.pool).await?;
+        let row = query_as::<_, (Vec<u8>, Vec<u8>, i64, i64, i64)>(select).bind(battle_id).fetch_optional(&self.pool).await?;
         let Some((body, setup_hash, frames, crc, ended)) = row else { return Ok(None) };
         let extent = Extent { frames: frames as u32, ended: ended != 0, crc: crc as u32 };
         Ok(Some(Stored { verdict: decode(&body)?, identity: Identity { setup_hash, extent } }))
