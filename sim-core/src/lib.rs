@@ -8,6 +8,7 @@
 
 mod digest;
 mod frames;
+pub mod guest;
 mod logged;
 mod math;
 mod random;
