@@ -1,7 +1,11 @@
 //! Games and their builds. Every kind of host stands behind the same two traits.
 
 mod builds;
+mod guest;
 pub mod native;
+pub mod process;
+#[cfg(feature = "wasm")]
+pub mod wasm;
 
 use std::sync::Arc;
 use std::time::Duration;
