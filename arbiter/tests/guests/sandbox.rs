@@ -78,6 +78,10 @@ fn a_module_that_is_no_game_is_refused_with_the_reason() {
     let reason = |text| open(text).err().unwrap();
     assert!(reason(r#"(module (memory (export "memory") 1))"#).contains("does not export arbiter_request"));
     assert!(reason(r#"(module (import "env" "memory" (memory 1)))"#).contains("cannot be linked"));
+    let command = r#"(module (memory (export "memory") 1) (func (export "_start"))
+        (func (export "arbiter_request") (param i32) (result i32) unreachable)
+        (func (export "arbiter_answer") (result i32) unreachable))"#;
+    assert!(reason(command).contains("-mexec-model=reactor"));
     assert!(reason("(module (memory 4096))").contains("memory limit"));
 }
 
