@@ -1,9 +1,13 @@
 //! Games and their builds. Every kind of host stands behind the same two traits.
 
 mod builds;
+mod guest;
 #[cfg(feature = "lua")]
 pub mod lua;
 pub mod native;
+pub mod process;
+#[cfg(feature = "wasm")]
+pub mod wasm;
 
 use std::sync::Arc;
 use std::time::Duration;
