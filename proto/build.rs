@@ -10,6 +10,7 @@ use prost_types::field_descriptor_proto::{Label, Type};
 /// Messages that never become JSON.
 fn is_wire_only(message: &str) -> bool {
     ["Batch", "Notice", "ShadowRequest", "ShadowResponse", "VerifyRequest", "Event"].contains(&message)
+        || message.starts_with("Subscribe")
 }
 
 fn serde_adapter(field: &FieldDescriptorProto) -> Option<String> {

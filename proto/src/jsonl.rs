@@ -18,7 +18,7 @@ struct Header {
 
 pub(crate) fn read(mut input: impl BufRead) -> Result<Record, RecordError> {
     let (mut journal, mut line) = (Journal::default(), String::new());
-    let (mut has_header, mut events) = (false, 0);
+    let (mut has_header, mut events, mut bytes) = (false, 0, 0);
     for number in 1.. {
         let wrong = |cause: String| RecordError::Line(number, cause);
         line.clear();
@@ -31,11 +31,15 @@ pub(crate) fn read(mut input: impl BufRead) -> Result<Record, RecordError> {
         if text.is_empty() {
             continue;
         }
+        if text.bytes().filter(|byte| b"{[".contains(byte)).count() > limits::EVENT_PARTS {
+            return Err(wrong(format!("it holds more than {} objects and lists", limits::EVENT_PARTS)));
+        }
         if has_header {
             let kind: event::Kind = serde_json::from_str(text).map_err(|e| wrong(explain(&e)))?;
             let event = Event { kind: Some(kind) };
-            events += 1;
-            check_size(event.encoded_len(), events, 0)?;
+            let size = event.encoded_len();
+            (events, bytes) = (events + 1, bytes + size as u64);
+            check_size(size, events, bytes)?;
             journal.push(&event);
             journal.compact();
         } else {

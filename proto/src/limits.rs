@@ -24,6 +24,13 @@ pub const FILE_EVENTS: u64 = 50_000_000;
 pub const FILE_BYTES: u64 = 4 << 30;
 /// One gRPC message.
 pub const MESSAGE_BYTES: usize = 16 << 20;
+/// Batches in one `ShadowRequest`. An empty one is two bytes, and its refusal a hundred times that.
+pub const MESSAGE_BATCHES: usize = 1 << 17;
+/// Events in one `VerifyRequest`.
+pub const MESSAGE_EVENTS: usize = 1 << 20;
+/// The fields of a setup or an end, or the objects on a line of JSON. Decoded, an empty seat takes
+/// forty times its size, so these are counted first.
+pub const EVENT_PARTS: usize = 1 << 17;
 /// The HTTP/2 window of a stream, on both ends. With a small one, many short unread messages make
 /// the HTTP/2 library close the whole connection.
 pub const WINDOW_BYTES: u32 = 8 << 20;

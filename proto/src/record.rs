@@ -115,7 +115,10 @@ impl Record {
         let mut events = self.events()?;
         Ok(std::iter::from_fn(move || {
             let event = events.read().transpose()?;
-            Some(event.and_then(|event| Event::decode(event).map_err(corrupt)))
+            Some(event.and_then(|event| {
+                EventView::parse(event).map_err(corrupt)?;
+                Event::decode(event).map_err(corrupt)
+            }))
         }))
     }
 
@@ -168,6 +171,10 @@ impl Events {
             return if self.ended { Ok(None) } else { Err(RecordError::Cut) };
         }
         let length = self.read_length()?;
+        // Zeros compress best of all, and would otherwise be read as events up to the limit.
+        if length == 0 {
+            return Err(corrupt(format_args!("event {} is empty", self.count)));
+        }
         (self.count, self.bytes) = (self.count + 1, self.bytes + length as u64);
         check_size(length, self.count, self.bytes)?;
         self.event.resize(length, 0);

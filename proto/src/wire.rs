@@ -3,17 +3,16 @@
 //! A live battle sends an event for every frame. Decoding each into owned messages would cost as
 //! much as simulating the frame, so the envelopes and the frames are borrowed from the request.
 
-use bytes::Bytes;
-use prost::Message;
-use prost::encoding::{decode_varint, encode_varint, encoded_len_varint};
+use bytes::{Buf, BufMut, Bytes};
+use prost::encoding::{self, DecodeContext, WireType, decode_varint, encode_varint, encoded_len_varint};
+use prost::{DecodeError, Message};
 
-use crate::{Batch, Source};
+use crate::{Batch, Source, limits};
 
 /// The `ShadowRequest` message, with each [`Batch`] left encoded.
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ShadowRequest {
     /// Read these with [`BatchView`].
-    #[prost(bytes = "bytes", repeated, tag = "1")]
     pub batches: Vec<Bytes>,
 }
 
@@ -24,12 +23,56 @@ impl FromIterator<Batch> for ShadowRequest {
 }
 
 /// The `VerifyRequest` message, with each [`Event`](crate::Event) left encoded.
-#[derive(Clone, PartialEq, Message)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct VerifyRequest {
     /// Read these with [`EventView`].
-    #[prost(bytes = "bytes", repeated, tag = "1")]
     pub events: Vec<Bytes>,
 }
+
+/// Makes a message of a list in field 1. Decoding keeps one item past the limit and skips the rest,
+/// which bounds its memory and leaves the receiver to say what was wrong.
+macro_rules! bounded_list {
+    ($message:ty, $list:ident, $limit:expr) => {
+        impl $message {
+            /// Holds a message that was received to its limit. Past it, the list is not whole.
+            pub fn check(&self) -> Result<(), tonic::Status> {
+                let excess = || format!("a message holds more than {} {}", $limit, stringify!($list));
+                if self.$list.len() > $limit { Err(tonic::Status::out_of_range(excess())) } else { Ok(()) }
+            }
+        }
+
+        impl Message for $message {
+            fn encode_raw(&self, out: &mut impl BufMut) {
+                encoding::bytes::encode_repeated(1, &self.$list, out);
+            }
+
+            fn merge_field(
+                &mut self,
+                tag: u32,
+                kind: WireType,
+                from: &mut impl Buf,
+                context: DecodeContext,
+            ) -> Result<(), DecodeError> {
+                if tag == 1 && self.$list.len() <= $limit {
+                    encoding::bytes::merge_repeated(kind, &mut self.$list, from, context)
+                } else {
+                    encoding::skip_field(kind, tag, from, context)
+                }
+            }
+
+            fn encoded_len(&self) -> usize {
+                encoding::bytes::encoded_len_repeated(1, &self.$list)
+            }
+
+            fn clear(&mut self) {
+                self.$list.clear();
+            }
+        }
+    };
+}
+
+bounded_list!(ShadowRequest, batches, limits::MESSAGE_BATCHES);
+bounded_list!(VerifyRequest, events, limits::MESSAGE_EVENTS);
 
 /// Bytes that are not the protobuf message they should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -165,16 +208,25 @@ impl<'a> EventView<'a> {
         let (mut view, mut fields) = (None, Fields(bytes));
         for field in &mut fields {
             view = Some(match field {
-                (1, Value::Bytes(body)) => Self::Setup(body),
+                (1, Value::Bytes(body)) => Self::Setup(few_fields(body)?),
                 (2, Value::Bytes(body)) => Self::Frames(FramesView::parse(body)?),
                 (3, Value::Bytes(body)) => Self::Presence(body),
                 (kind @ 4..=7, Value::Bytes(body)) => Self::Client(Source::ALL[kind as usize - 4], body),
-                (8, Value::Bytes(body)) => Self::End(body),
+                (8, Value::Bytes(body)) => Self::End(few_fields(body)?),
                 _ => continue,
             });
         }
         fields.finish(view.ok_or(Malformed)?)
     }
+}
+
+/// A body that is safe to decode. The count stops at what [`Fields`] cannot read, such as a group,
+/// and the decoder might go on past that, so the unread rest counts as a field for each byte.
+#[cold]
+fn few_fields(body: &[u8]) -> Result<&[u8], Malformed> {
+    let mut fields = Fields(body);
+    let count = fields.by_ref().take(limits::EVENT_PARTS).count();
+    if count + fields.0.len() <= limits::EVENT_PARTS { Ok(body) } else { Err(Malformed) }
 }
 
 /// The seat of a client's event, however malformed the rest of it is.

@@ -2,13 +2,17 @@
 
 use std::error::Error;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_proto::arbiter_service_client::ArbiterServiceClient;
 use arbiter_proto::{Record, Verdict, VerifyRequest, limits};
 use bytes::Bytes;
 use tonic::Status;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint, Uri};
+
+use crate::security::{Bearer, Credentials, root_cause};
 
 /// A connection that is silent for this long is pinged.
 const PING: Duration = Duration::from_secs(2);
@@ -17,21 +21,26 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// A record is uploaded in messages of about this size.
 const UPLOAD_BYTES: usize = 256 << 10;
 
+/// A connection that presents its token with each call.
+pub type Transport = InterceptedService<Channel, Bearer>;
+
 /// The generated gRPC client, with every call.
-pub type Calls = ArbiterServiceClient<Channel>;
+pub type Calls = ArbiterServiceClient<Transport>;
 
 /// Text that does not name an arbiter.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0:?} is not an arbiter's address: write HOST:PORT")]
 pub struct BadAddress(pub(crate) String);
 
-/// Where an arbiter listens: `HOST:PORT`, or `http://HOST:PORT`.
+/// Where an arbiter or a relay listens: `HOST:PORT`, or `http://HOST:PORT`. TLS is turned on by
+/// [credentials](Self::with).
 #[derive(Clone, Debug)]
 pub struct Address {
     /// `HOST:PORT`.
     authority: String,
     /// One of the host's addresses, to dial in place of its name.
     replica: Option<SocketAddr>,
+    credentials: Arc<Credentials>,
 }
 
 impl std::str::FromStr for Address {
@@ -42,7 +51,7 @@ impl std::str::FromStr for Address {
             text.trim().parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), None | Some("http")));
         let authority = uri.as_ref().and_then(Uri::authority).filter(|a| a.port().is_some());
         let authority = authority.ok_or_else(|| BadAddress(text.into()))?.to_string();
-        Ok(Self { authority, replica: None })
+        Ok(Self { authority, replica: None, credentials: Arc::default() })
     }
 }
 
@@ -56,6 +65,16 @@ impl std::fmt::Display for Address {
 }
 
 impl Address {
+    /// The same address, to be dialled with these credentials.
+    pub fn with(self, credentials: Credentials) -> Self {
+        Self { credentials: credentials.into(), ..self }
+    }
+
+    /// What it is dialled with.
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
     pub(crate) async fn replicas(&self) -> std::io::Result<Vec<SocketAddr>> {
         Ok(tokio::net::lookup_host(&self.authority).await?.collect())
     }
@@ -66,22 +85,35 @@ impl Address {
 
     /// Connects, with the windows, keepalive and message limits that the protocol needs.
     pub async fn connect(&self) -> Result<Calls, Status> {
-        let channel = self.channel().await.map_err(|error| {
-            let cause = std::iter::successors(Some(&error as &dyn Error), |&e| e.source()).last();
-            Status::unavailable(format!("cannot reach an arbiter at {self}: {}", cause.unwrap_or(&error)))
-        })?;
-        Ok(Calls::new(channel).max_decoding_message_size(limits::MESSAGE_BYTES))
+        Ok(Calls::new(self.transport("an arbiter").await?).max_decoding_message_size(limits::MESSAGE_BYTES))
     }
 
-    async fn channel(&self) -> Result<Channel, tonic::transport::Error> {
-        Endpoint::from_shared(format!("http://{self}"))?
+    /// Connects, for any generated client. An error calls the other end `peer`.
+    pub async fn transport(&self, peer: &str) -> Result<Transport, Status> {
+        let failed = |error: Box<dyn Error>| {
+            Status::unavailable(format!("cannot reach {peer} at {self}: {}", root_cause(&*error)))
+        };
+        let (endpoint, bearer) = self.prepare().map_err(failed)?;
+        let channel = endpoint.connect().await.map_err(|error| failed(error.into()))?;
+        Ok(Transport::new(channel, bearer))
+    }
+
+    fn prepare(&self) -> Result<(Endpoint, Bearer), Box<dyn Error>> {
+        // A certificate bears the host's name, whichever of its addresses is dialled.
+        let host = self.authority.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
+        let endpoint = match self.credentials.tls(host)? {
+            Some(tls) => {
+                Endpoint::from_shared(format!("https://{self}"))?.tls_config(tls.timeout(PATIENCE))?
+            }
+            None => Endpoint::from_shared(format!("http://{self}"))?,
+        };
+        let endpoint = endpoint
             .connect_timeout(PATIENCE)
             .http2_keep_alive_interval(PING)
             .keep_alive_timeout(PATIENCE)
             .initial_stream_window_size(limits::WINDOW_BYTES)
-            .initial_connection_window_size(2 * limits::WINDOW_BYTES)
-            .connect()
-            .await
+            .initial_connection_window_size(2 * limits::WINDOW_BYTES);
+        Ok((endpoint, self.credentials.bearer()?))
     }
 }
 

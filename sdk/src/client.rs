@@ -1,29 +1,22 @@
 //! The client, and the tasks that keep it connected.
 
-use std::collections::HashMap;
-use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arbiter_proto::{Refusal, Setup};
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::Instant;
+use tokio::task::JoinSet;
 
 use crate::link::Link;
 use crate::log::Log;
 use crate::roster::Roster;
+use crate::security::Credentials;
 use crate::{Address, BadAddress, Battle};
 
 /// How often waiting battles are placed and deadlines checked.
 const TICK: Duration = Duration::from_millis(50);
-/// How often a name is looked up again, to find replicas that have come or gone.
-const LOOKUP: Duration = Duration::from_secs(5);
-/// The longest wait between attempts to connect, before jitter.
-const MAX_BACKOFF: Duration = Duration::from_secs(1);
 
 /// A battle server's connection to its arbiters. Clones share it.
 #[derive(Clone)]
@@ -37,18 +30,35 @@ impl Client {
     /// Connects in the background to each `HOST:PORT`, and to every address that a host name has.
     /// Battles are spread over them. Call it inside a Tokio runtime; then use it from any thread.
     pub fn new(addresses: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, BadAddress> {
+        Self::with_credentials(addresses, &Credentials::default())
+    }
+
+    /// As [`new`](Self::new), for arbiters that demand TLS or a token. One that refuses these
+    /// credentials counts as unreachable, and its reason is logged.
+    pub fn with_credentials(
+        addresses: impl IntoIterator<Item = impl AsRef<str>>,
+        credentials: &Credentials,
+    ) -> Result<Self, BadAddress> {
         let addresses: Vec<Address> =
             addresses.into_iter().map(|a| a.as_ref().parse()).collect::<Result<_, _>>()?;
         if addresses.is_empty() {
             return Err(BadAddress(String::new()));
         }
+        Ok(Self::start(|roster, tasks| {
+            for address in addresses {
+                let (address, roster) = (address.with(credentials.clone()), roster.clone());
+                tasks.spawn(address.keep_streams(move |replica| stream(replica, roster.clone())));
+            }
+        }))
+    }
+
+    /// A client whose streams come from the tasks that `connect` spawns.
+    pub(crate) fn start(connect: impl FnOnce(&Arc<Mutex<Roster>>, &mut JoinSet<()>)) -> Self {
         let (roster, in_use) = (Arc::<Mutex<Roster>>::default(), Arc::new(()));
         let mut tasks = JoinSet::new();
-        for address in addresses {
-            tasks.spawn(follow(address, roster.clone()));
-        }
+        connect(&roster, &mut tasks);
         tokio::spawn(keep_house(roster.clone(), Arc::downgrade(&in_use), tasks));
-        Ok(Self { roster, _in_use: in_use })
+        Self { roster, _in_use: in_use }
     }
 
     /// Begins a battle. It succeeds whether or not an arbiter can be reached.
@@ -67,46 +77,12 @@ async fn keep_house(roster: Arc<Mutex<Roster>>, in_use: Weak<()>, _tasks: JoinSe
     }
 }
 
-/// Keeps a stream open to each replica behind an address.
-async fn follow(address: Address, roster: Arc<Mutex<Roster>>) {
-    let (mut tasks, mut replicas) = (JoinSet::new(), HashMap::<SocketAddr, AbortHandle>::new());
-    loop {
-        match address.replicas().await {
-            Ok(found) => {
-                replicas.extract_if(|replica, _| !found.contains(replica)).for_each(|(_, task)| task.abort());
-                for replica in found {
-                    let task = || tasks.spawn(dial(address.at(replica), roster.clone()));
-                    replicas.entry(replica).or_insert_with(task);
-                }
-            }
-            Err(error) => tracing::warn!(%address, %error, "cannot look up the arbiter"),
-        }
-        while tasks.try_join_next().is_some() {}
-        tokio::time::sleep(LOOKUP).await;
-    }
-}
-
-async fn dial(address: Address, roster: Arc<Mutex<Roster>>) {
-    let policy = ExponentialBuilder::new().with_min_delay(TICK).with_max_delay(MAX_BACKOFF).with_jitter();
-    let mut delays = policy.without_max_times().build();
-    loop {
-        let started = Instant::now();
-        if let Err(status) = stream(&address, &roster).await {
-            tracing::warn!(%address, error = status.message(), "no stream to the arbiter");
-        }
-        if started.elapsed() > MAX_BACKOFF {
-            delays = policy.without_max_times().build();
-        }
-        tokio::time::sleep(delays.next().unwrap_or(MAX_BACKOFF)).await;
-    }
-}
-
-async fn stream(address: &Address, roster: &Arc<Mutex<Roster>>) -> Result<(), tonic::Status> {
+async fn stream(address: Address, roster: Arc<Mutex<Roster>>) -> Result<(), tonic::Status> {
     // Battles are given to a stream only once the arbiter has accepted it.
     let (accept, accepted) = oneshot::channel();
     let requests = futures::stream::once(accepted).flat_map(futures::stream::iter).flatten();
     let responses = address.connect().await?.shadow(requests).await?.into_inner();
-    let link = Link::new(roster);
+    let link = Link::new(&roster);
     _ = accept.send(link.requests());
     link.listen(responses).await
 }

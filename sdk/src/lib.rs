@@ -38,9 +38,12 @@ mod calls;
 mod client;
 mod link;
 mod log;
+mod redial;
+mod relay;
 mod roster;
+pub mod security;
 
 pub use arbiter_proto as proto;
 pub use battle::{Battle, News, Unsettled};
-pub use calls::{Address, BadAddress, Calls, verify};
+pub use calls::{Address, BadAddress, Calls, Transport, verify};
 pub use client::Client;

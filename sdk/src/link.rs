@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_proto::{ShadowRequest, ShadowResponse};
-use futures::Stream;
+use futures::{Stream, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
 use crate::roster::{Key, Roster};
 
@@ -44,8 +44,11 @@ impl Link {
     }
 
     /// Handles notices until the stream ends.
-    pub async fn listen(self, mut responses: Streaming<ShadowResponse>) -> Result<(), Status> {
-        while let Some(response) = responses.message().await? {
+    pub async fn listen(
+        self,
+        mut responses: impl Stream<Item = Result<ShadowResponse, Status>> + Unpin,
+    ) -> Result<(), Status> {
+        while let Some(response) = responses.try_next().await? {
             let mut roster = self.roster.lock();
             response.notices.into_iter().for_each(|notice| roster.receive(self.key, notice));
         }

@@ -16,6 +16,10 @@ impl Battle {
     pub fn read_setup(event: &[u8]) -> Result<Setup, &'static str> {
         match EventView::parse(event) {
             Ok(EventView::Setup(body)) => Setup::decode(body).map_err(|_| "its setup is malformed"),
+            // The tag of an event's `setup` field.
+            Err(_) if event.first() == Some(&(1 << 3 | 2)) => {
+                Err("its setup is malformed, or has too many seats")
+            }
             _ => Err("its first event is not a setup"),
         }
     }

@@ -12,6 +12,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use serde::Serialize;
 use serde_json::json;
 
+use super::access::Caller;
 use super::output::{self, Format};
 use super::{Exit, records};
 use crate::bots::{Plan, Played, Scenario, Truth, play};
@@ -47,6 +48,8 @@ pub struct Bots {
     /// Stream the battles to this arbiter
     #[arg(long, value_name = "ADDR", required_unless_present = "out", conflicts_with = "out")]
     server: Option<Address>,
+    #[command(flatten)]
+    caller: Caller,
     /// Write the battles' records into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -71,8 +74,9 @@ pub async fn stream_to(
     server: &Address,
     plans: impl Iterator<Item = Plan>,
 ) -> Result<impl Stream<Item = Result<Ruled>>> {
-    server.connect().await?;
-    let client = Client::new([server.to_string()])?;
+    // The client would wait in silence for an arbiter that is absent or refuses it.
+    server.connect().await?.shadow(futures::stream::empty()).await?;
+    let client = Client::with_credentials([server.to_string()], server.credentials())?;
     Ok(play_all(plans).map_ok(move |played| send(client.clone(), played)).try_buffered(IN_FLIGHT))
 }
 
@@ -114,6 +118,7 @@ impl Bots {
         let (plans, bar) =
             ((1..=self.battles).map(|number| self.plan(number)), output::progress(self.battles));
         if let Some(server) = &self.server {
+            let server = &self.caller.at(server)?;
             let (mut ruled, mut verdicts) = (Box::pin(stream_to(server, plans).await?), Vec::new());
             while let Some(ruled) = ruled.try_next().await? {
                 bar.inc(1);

@@ -24,23 +24,34 @@ fn with_file(path: &Path) -> Result<clap::ArgMatches> {
     let serve = command.find_subcommand("serve").context("there is no `serve` command")?;
     let known: Vec<String> =
         serve.get_arguments().map(|arg| arg.get_id().to_string()).filter(|id| id != "config").collect();
+    let is_list = |arg: &&clap::Arg| matches!(arg.get_action(), clap::ArgAction::Append);
+    let lists: Vec<String> =
+        serve.get_arguments().filter(is_list).map(|arg| arg.get_id().to_string()).collect();
     for (key, value) in table {
         let id = key.to_lowercase().replace('-', "_");
         if !known.contains(&id) {
             bail!("unknown key `{key}`; the keys are {}", known.join(", "));
         }
-        let text: &str = value.as_str().map_or_else(|| value.to_string(), String::from).leak();
-        if let Err(error) = Cli::command().try_get_matches_from([
-            "arbiter",
-            "serve",
-            &format!("--{}={text}", id.replace('_', "-")),
-        ]) {
-            let cause = std::error::Error::source(&error)
-                .map(ToString::to_string)
-                .unwrap_or_else(|| error.kind().to_string());
-            bail!("`{key}` cannot be {value}: {cause}");
-        }
-        command = command.mut_subcommand("serve", |serve| serve.mut_arg(id, |arg| arg.default_value(text)));
+        let values = match &value {
+            toml::Value::Array(values) if lists.contains(&id) => &values[..],
+            toml::Value::Array(_) => bail!("`{key}` takes one value, not a list"),
+            value => std::slice::from_ref(value),
+        };
+        let texts = values.iter().map(|value| flag_text(&key, &id, value)).collect::<Result<Vec<_>>>()?;
+        command = command.mut_subcommand("serve", |serve| serve.mut_arg(id, |arg| arg.default_values(texts)));
     }
     Ok(command.try_get_matches()?)
+}
+
+/// A value as it would follow its flag, if the flag accepts it.
+fn flag_text(key: &str, id: &str, value: &toml::Value) -> Result<&'static str> {
+    let text: &str = value.as_str().map_or_else(|| value.to_string(), String::from).leak();
+    let flag = format!("--{}={text}", id.replace('_', "-"));
+    if let Err(error) = Cli::command().try_get_matches_from(["arbiter", "serve", &flag]) {
+        let cause = std::error::Error::source(&error)
+            .map(ToString::to_string)
+            .unwrap_or_else(|| error.kind().to_string());
+        bail!("`{key}` cannot be {value}: {cause}");
+    }
+    Ok(text)
 }

@@ -6,6 +6,7 @@ use arbiter_sdk::Address;
 use clap::{Args, Subcommand};
 
 use super::Exit;
+use super::access::Caller;
 use super::output::Format;
 use crate::hosts::Builds;
 
@@ -34,6 +35,8 @@ pub enum Games {
         #[arg(long, value_name = "ADDR")]
         server: Option<Address>,
         #[command(flatten)]
+        caller: Caller,
+        #[command(flatten)]
         games: GamesDir,
         #[command(flatten)]
         format: Format,
@@ -42,10 +45,17 @@ pub enum Games {
 
 impl Games {
     pub async fn run(self, builds: Builds) -> Result<Exit> {
-        let Self::List { server, games, format } = self;
+        let Self::List { server, caller, games, format } = self;
         let list = match server {
             Some(server) => {
-                server.connect().await?.list_builds(ListBuildsRequest {}).await?.into_inner().builds
+                caller
+                    .at(&server)?
+                    .connect()
+                    .await?
+                    .list_builds(ListBuildsRequest {})
+                    .await?
+                    .into_inner()
+                    .builds
             }
             None => games.load(builds)?.list(),
         };

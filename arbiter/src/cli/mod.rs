@@ -1,5 +1,6 @@
 //! The command line.
 
+mod access;
 mod bots;
 mod config;
 mod debug;

@@ -41,7 +41,12 @@ pub fn line(text: impl AsRef<str>) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string(value)?)?)
+    // JSON escapes the first 32 control characters, but terminals obey the later ones too.
+    let mut text = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        if c.is_control() { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+    }
+    line(text)
 }
 
 /// Prints an error, for a command that goes on with the rest of its work.

@@ -5,6 +5,8 @@ use arbiter_proto::{ListVerdictsRequest, Status, Verdict, Worded};
 use arbiter_sdk::{Address, Calls};
 use clap::Args;
 
+use super::access::Caller;
+
 pub const DEFAULT: &str = "127.0.0.1:7700";
 
 #[derive(Args)]
@@ -12,11 +14,13 @@ pub struct Server {
     /// The arbiter's gRPC address
     #[arg(long, env = "ARBITER_SERVER", value_name = "ADDR", default_value = DEFAULT)]
     server: Address,
+    #[command(flatten)]
+    caller: Caller,
 }
 
 impl Server {
     pub async fn connect(&self) -> Result<Calls> {
-        Ok(self.server.connect().await?)
+        Ok(self.caller.at(&self.server)?.connect().await?)
     }
 }
 

@@ -7,11 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser};
+use futures::FutureExt;
+use futures::future::try_join;
 use humantime::Duration;
-use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::Exit;
+use super::access::{Access, Subscriptions, bind};
 use super::games::GamesDir;
 use crate::battle::guard::Thresholds;
 use crate::engine::{Engine, Settings};
@@ -43,6 +45,10 @@ pub struct Serve {
     log: String,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    subscriptions: Subscriptions,
 }
 
 #[derive(Parser)]
@@ -95,15 +101,6 @@ impl Tuning {
     }
 }
 
-async fn bind(flag: &str, address: &str) -> Result<TcpListener> {
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} (--{flag})"))?;
-    if !listener.local_addr()?.ip().is_loopback() {
-        tracing::warn!(address, "there is no authentication: anyone who can reach this address can use it");
-    }
-    Ok(listener)
-}
-
 async fn stop_signal() -> std::io::Result<()> {
     let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
     tokio::select! {
@@ -122,7 +119,10 @@ impl Serve {
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         log.with_ansi(std::io::stderr().is_terminal()).init();
         let metrics = metrics::install()?;
-        let (listener, admin) = (bind("listen", &self.listen).await?, bind("admin", &self.admin).await?);
+        let (gate, relays) = (self.access.gate()?, self.subscriptions.relays()?);
+        let listener = bind(&gate, "listen", &self.listen).await?;
+        let admin = bind(&gate, "admin", &self.admin).await?;
+        self.access.warn_of_plain_text(&listener);
         let store = Store::open(&self.data)
             .await
             .with_context(|| format!("cannot open the database in {}", self.data.display()))?;
@@ -136,9 +136,10 @@ impl Serve {
             engine.draining.cancel();
             std::future::pending().await
         };
+        let subscribed = rpc::subscribe(engine.clone(), relays).map(Ok);
         tokio::select! {
-            served = rpc::serve(engine.clone(), listener) => served?,
-            served = rpc::serve_admin(engine.clone(), admin, metrics) => served?,
+            served = try_join(rpc::serve_behind(&gate, engine.clone(), listener), subscribed) => _ = served?,
+            served = rpc::serve_admin(&gate, engine.clone(), admin, metrics) => served?,
             failed = drain => return failed,
         }
         store.close().await;

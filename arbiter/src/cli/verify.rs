@@ -10,6 +10,7 @@ use clap::Args;
 use futures::StreamExt;
 use rayon::prelude::*;
 
+use super::access::Caller;
 use super::games::GamesDir;
 use super::output::{self, Format};
 use super::{Exit, records};
@@ -28,6 +29,8 @@ pub struct Verify {
     /// Submit them to this arbiter, which stores the verdicts, instead of ruling here
     #[arg(long, value_name = "ADDR")]
     server: Option<Address>,
+    #[command(flatten)]
+    caller: Caller,
     /// Run this build instead of the one that each record names
     #[arg(long, value_name = "BUILD", conflicts_with = "server")]
     with_build: Option<String>,
@@ -51,7 +54,7 @@ impl Verify {
         let files = records::expand(self.files)?;
         let bar = output::progress(files.len());
         let results: Vec<Result<Verdict>> = if let Some(server) = self.server {
-            let calls = server.connect().await?;
+            let calls = self.caller.at(&server)?.connect().await?;
             let uploads = futures::stream::iter(&files).map(|file| submit(calls.clone(), file));
             uploads.buffered(UPLOADS).inspect(|_| bar.inc(1)).collect().await
         } else {

@@ -3,19 +3,36 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arbiter_sdk::security::Gate;
 use axum::Router;
+use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::TcpListener;
 
+use super::roles;
 use crate::engine::Engine;
 
 /// How often histograms' samples are folded into their buckets, scraped or not.
 const UPKEEP: Duration = Duration::from_secs(5);
 
+/// All that a caller without a token is given. Any page added later is closed unless it is listed.
+const OPEN: [&str; 3] = ["/metrics", "/live", "/ready"];
+
+async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Response {
+    if OPEN.contains(&request.uri().path()) || gate.admits_http(request.headers(), roles::READERS) {
+        return next.run(request).await;
+    }
+    let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+    (StatusCode::UNAUTHORIZED, challenge, "this needs a reader's or an operator's token\n").into_response()
+}
+
 /// Serves `/metrics`, `/live` and `/ready`, for as long as it is polled.
 pub async fn serve_admin(
+    gate: &Gate,
     engine: Arc<Engine>,
     listener: TcpListener,
     metrics: PrometheusHandle,
@@ -29,7 +46,8 @@ pub async fn serve_admin(
     let routes = Router::new()
         .route("/metrics", get(scrape))
         .route("/live", get("live\n"))
-        .route("/ready", get(ready));
+        .route("/ready", get(ready))
+        .layer(from_fn_with_state(gate.clone(), admit));
     let upkeep = async {
         loop {
             tokio::time::sleep(UPKEEP).await;

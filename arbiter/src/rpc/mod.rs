@@ -1,31 +1,38 @@
 //! The sockets: gRPC for battle servers and tools, and HTTP for probes and metrics.
 
 mod admin;
+mod roles;
 mod service;
 mod shadow;
+mod subscribe;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_proto::arbiter_service_server::{ArbiterServiceServer, SERVICE_NAME};
 use arbiter_proto::limits;
+use arbiter_sdk::security::Gate;
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 
 pub use admin::serve_admin;
+pub use subscribe::subscribe;
 
 use crate::engine::Engine;
 
-/// How often a silent connection is pinged, and how long it has to answer.
-const KEEPALIVE: Duration = Duration::from_secs(15);
-/// The most calls at once on one connection.
-const STREAMS: u32 = 50_000;
+/// How many messages wait for a peer that is slow to read.
+const QUEUED: usize = 16;
 /// How long calls in progress get to finish once the engine drains.
 const DRAIN: Duration = Duration::from_secs(5);
 
-/// Serves gRPC until the engine has drained.
+/// Serves gRPC to anyone, on loopback, until the engine has drained.
 pub async fn serve(engine: Arc<Engine>, listener: TcpListener) -> anyhow::Result<()> {
+    serve_behind(&Gate::default(), engine, listener).await
+}
+
+/// Serves gRPC to those whom `gate` admits, and health checks to anyone, until the engine has drained.
+pub async fn serve_behind(gate: &Gate, engine: Arc<Engine>, listener: TcpListener) -> anyhow::Result<()> {
     let (reporter, health) = tonic_health::server::health_reporter();
     reporter.set_service_status(SERVICE_NAME, ServingStatus::Serving).await;
     let reflection = || {
@@ -41,17 +48,12 @@ pub async fn serve(engine: Arc<Engine>, listener: TcpListener) -> anyhow::Result
             reporter.set_service_status(name, ServingStatus::NotServing).await;
         }
     };
-    let serving = tonic::transport::Server::builder()
-        .initial_stream_window_size(limits::WINDOW_BYTES)
-        .initial_connection_window_size(4 * limits::WINDOW_BYTES)
-        .max_frame_size(1 << 20)
-        .max_concurrent_streams(STREAMS)
-        .http2_keepalive_interval(Some(KEEPALIVE))
-        .http2_keepalive_timeout(Some(KEEPALIVE))
-        .add_service(service)
+    let serving = gate
+        .server(listener.local_addr()?)?
+        .add_service(gate.guard(service, roles::of_method))
         .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
+        .add_service(gate.guard(reflection().build_v1()?, |_| roles::ANY))
+        .add_service(gate.guard(reflection().build_v1alpha()?, |_| roles::ANY))
         .serve_with_incoming_shutdown(TcpIncoming::from(listener).with_nodelay(Some(true)), stop);
     // A graceful stop would wait for ever on a peer that keeps its call open.
     let deadline = async {

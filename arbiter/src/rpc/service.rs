@@ -12,12 +12,11 @@ use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
+use super::QUEUED;
 use crate::battle::guard;
 use crate::engine::{Engine, OperatorError, Upload};
 use crate::store::StoreError;
 
-/// How many messages wait for a peer that is slow to read.
-const QUEUED: usize = 16;
 /// How long an upload can go without a message.
 const UPLOAD_SILENCE: Duration = Duration::from_secs(60);
 /// How often a watcher looks for what other processes have stored.
@@ -65,9 +64,9 @@ impl ArbiterService for Service {
     ) -> Reply<proto::VerifyResponse> {
         let (mut requests, mut upload) = (request.into_inner(), None::<Upload>);
         let silent = |_| Status::deadline_exceeded(format!("the upload sent nothing for {UPLOAD_SILENCE:?}"));
-        while let Some(proto::VerifyRequest { mut events }) =
-            timeout(UPLOAD_SILENCE, requests.message()).await.map_err(silent)??
-        {
+        while let Some(request) = timeout(UPLOAD_SILENCE, requests.message()).await.map_err(silent)?? {
+            request.check()?;
+            let mut events = request.events;
             let begun = match upload {
                 Some(upload) => upload,
                 None if events.is_empty() => continue,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arbiter_proto::{Draining, Notice, ShadowRequest, ShadowResponse, notice};
+use futures::{Stream, TryStreamExt};
 use prost::Message;
 use tokio::sync::mpsc;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
 use crate::engine::{Engine, Session};
 
@@ -16,7 +17,11 @@ type Responses = mpsc::Sender<Result<ShadowResponse, Status>>;
 
 /// Serves one stream. While its peer does not read, nothing more is read from it, so it holds up
 /// only itself.
-pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowRequest>, responses: Responses) {
+pub(super) async fn run(
+    engine: Arc<Engine>,
+    mut requests: impl Stream<Item = Result<ShadowRequest, Status>> + Unpin,
+    responses: Responses,
+) {
     let mut session = Session::new(engine.clone());
     let (mut receiving, mut failure, mut drained) = (true, None, false);
     let draining = engine.draining.cancelled();
@@ -31,9 +36,9 @@ pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowReque
                 (receiving, drained) = (false, true);
                 session.stop_receiving();
             }
-            request = requests.message(), if receiving => {
+            request = requests.try_next(), if receiving => {
                 let malformed = |error| Status::invalid_argument(format!("a batch cannot be read: {error}"));
-                match request.and_then(|request| request.map(|r| session.receive(&r).map_err(malformed)).transpose()) {
+                match request.and_then(|request| request.map(|r| r.check().and_then(|()| session.receive(&r).map_err(malformed))).transpose()) {
                     Ok(Some(())) => {}
                     ended => {
                         (receiving, failure) = (false, ended.err());
