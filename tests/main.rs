@@ -2,9 +2,13 @@
 
 mod broken;
 mod commands;
+mod excess;
 mod faults;
 mod harness;
+mod keys;
 mod operators;
 mod properties;
 mod scenarios;
+mod security;
 mod service;
+mod subscribing;
