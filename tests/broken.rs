@@ -98,6 +98,7 @@ async fn a_panic_holds_that_battle_alone() {
     let settings = Settings {
         workers: 1,
         max_battles: 10,
+        max_memory: u64::MAX,
         reconnect_grace: long,
         idle_timeout: long,
         end_grace: long,

@@ -5,28 +5,13 @@ use std::time::Duration;
 use arbiter::bots::Scenario;
 use arbiter_proto::event::Kind;
 use arbiter_proto::*;
-use arbiter_sdk::{Battle, Client, News};
+use arbiter_sdk::{Client, News};
 use arena::Mode;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use rustix::process::Signal;
 
 use crate::harness::*;
-
-fn relay(battle: &Battle, events: &[Event]) {
-    for event in events {
-        match event.kind.clone().unwrap() {
-            Kind::Frames(run) => battle.frame(&run.frames[0]),
-            Kind::Report(report) => battle.report(report),
-            Kind::Claim(claim) => battle.claim(claim),
-            _ => {}
-        }
-    }
-}
-
-fn open(client: &Client, events: &[Event], id: impl ToString) -> Battle {
-    client.open(Setup { battle_id: id.to_string(), ..setup_of(events).clone() }).unwrap()
-}
 
 #[tokio::test]
 async fn bad_input_is_refused_by_name_and_the_stream_goes_on() {

@@ -19,8 +19,10 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 /// Far longer than anything here takes.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// `ARBITER_TEST_BINARY` names another build to test, such as an optimised one.
 pub fn command(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_arbiter"));
+    let binary = std::env::var("ARBITER_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_arbiter").into());
+    let mut command = Command::new(binary);
     command.args(args).stdin(Stdio::null());
     command
 }
@@ -82,6 +84,18 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// If `ARBITER_TEST_POSTGRES` is a server's URL, the database there that stands for this folder.
+fn database_for(data: &Path) -> Option<String> {
+    let server = std::env::var("ARBITER_TEST_POSTGRES").ok()?;
+    let name = format!("test_{}", &blake3::hash(text(data).as_bytes()).to_hex()[..16]);
+    if std::fs::File::create_new(data.join(&name)).is_ok() {
+        finish(Command::new("psql").args([&server, "-c", &format!("CREATE DATABASE {name}")])).ok();
+    }
+    let mut url = url::Url::parse(&server).unwrap();
+    url.set_path(&name);
+    Some(url.into())
+}
+
 /// `arbiter serve`, on loopback. It is killed when dropped.
 pub struct Server {
     pub process: Child,
@@ -97,6 +111,7 @@ impl Server {
 
     pub fn on(data: Arc<TempDir>, listen: &str, args: &[&str]) -> Self {
         let mut serve = command(&["serve", "--listen", listen, "--admin", "127.0.0.1:0", "--log", "error"]);
+        serve.envs(database_for(data.path()).map(|url| ("ARBITER_DATABASE", url)));
         Self::spawn(serve.args(["--data", text(data.path())]).args(args), data.clone())
     }
 
@@ -155,6 +170,15 @@ impl Server {
         page.lines()
             .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
             .expect(series)
+    }
+
+    /// Waits for a series to have this value, letting the test's other tasks run.
+    pub async fn until(&self, series: &str, value: f64) {
+        let started = Instant::now();
+        while self.metric(series) != value {
+            assert!(started.elapsed() < PATIENCE, "{series} is {}, not {value}", self.metric(series));
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     }
 }
 
@@ -239,6 +263,25 @@ impl Stream {
 
 pub fn battle(scenario: Scenario, mode: Mode, name: impl std::fmt::Display) -> Played {
     play(&Plan { seconds: 15, ..Plan::new(scenario, mode, name) }).unwrap()
+}
+
+/// Passes recorded events to the client, as their battle server did.
+pub fn relay(battle: &arbiter_sdk::Battle, events: &[Event]) {
+    for event in events {
+        match event.kind.as_ref().unwrap() {
+            Kind::Frames(run) => run.frames.iter().for_each(|frame| battle.frame(frame)),
+            Kind::Presence(presence) => battle.presence(*presence),
+            Kind::Report(report) => battle.report(report.clone()),
+            Kind::Evidence(evidence) => battle.evidence(evidence.clone()),
+            Kind::Claim(claim) => battle.claim(claim.clone()),
+            _ => {}
+        }
+    }
+}
+
+/// Opens a recorded battle under another id.
+pub fn open(client: &arbiter_sdk::Client, events: &[Event], id: impl ToString) -> arbiter_sdk::Battle {
+    client.open(Setup { battle_id: id.to_string(), ..setup_of(events).clone() }).unwrap()
 }
 
 pub fn honest_duel(name: impl std::fmt::Display) -> Vec<Event> {

@@ -9,6 +9,10 @@ pub(crate) const FRAMES: &str = "arbiter_frames_total";
 pub(crate) const ALERTS: &str = "arbiter_alerts_total";
 pub(crate) const REFUSALS: &str = "arbiter_refusals_total";
 pub(crate) const STORE_ERRORS: &str = "arbiter_store_errors_total";
+pub(crate) const STORE_UP: &str = "arbiter_store_up";
+pub(crate) const VERDICTS_WAITING: &str = "arbiter_verdicts_waiting";
+pub(crate) const MEMORY: &str = "arbiter_memory_bytes";
+pub(crate) const MEMORY_LIMIT: &str = "arbiter_memory_limit_bytes";
 pub(crate) const COHORTS_TRIPPED: &str = "arbiter_cohorts_tripped";
 pub(crate) const SHADOW_LAG: &str = "arbiter_shadow_lag_seconds";
 pub(crate) const SETTLEMENT: &str = "arbiter_settlement_seconds";
@@ -23,6 +27,10 @@ pub(crate) fn install() -> anyhow::Result<PrometheusHandle> {
     let handle = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
     describe_gauge!(LIVE_BATTLES, "Battles being shadowed or verified.");
     describe_gauge!(COHORTS_TRIPPED, "Cohorts that the guard is acting on.");
+    describe_gauge!(STORE_UP, "Whether the latest write to the database succeeded.");
+    describe_gauge!(VERDICTS_WAITING, "Verdicts that wait for the database to come back.");
+    describe_gauge!(MEMORY, "The process's resident memory.");
+    describe_gauge!(MEMORY_LIMIT, "The resident memory past which battles are refused.");
     describe_counter!(FRAMES, "Frames received.");
     describe_counter!(ALERTS, "Findings sent while their battle ran.");
     describe_counter!(REFUSALS, "Errors that concerned one battle.");
@@ -36,6 +44,7 @@ pub(crate) fn install() -> anyhow::Result<PrometheusHandle> {
     );
     describe_histogram!(SETTLEMENT, "From a battle's last run of frames to its stored verdict.");
     gauge!(LIVE_BATTLES).set(0);
+    gauge!(VERDICTS_WAITING).set(0);
     CohortKind::WORDS.iter().for_each(|&kind| gauge!(COHORTS_TRIPPED, "kind" => kind).set(0));
     [FRAMES, ALERTS, STORE_ERRORS, DROPPED].into_iter().for_each(|name| counter!(name).increment(0));
     for (name, label, words) in [

@@ -237,6 +237,11 @@ impl Journal {
         self.open.len()
     }
 
+    /// All the bytes that it holds.
+    pub fn bytes(&self) -> usize {
+        self.open.len() + self.sealed.iter().map(|chunk| chunk.len()).sum::<usize>()
+    }
+
     /// Seals the open chunk if it is full.
     pub fn compact(&mut self) {
         if self.open.len() >= Self::CHUNK_BYTES {

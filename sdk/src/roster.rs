@@ -14,8 +14,12 @@ use crate::log::Log;
 
 /// A message is sent once it is this large.
 const MESSAGE_BYTES: usize = 512 << 10;
+/// A battle with this many events unsent is catching up.
+const CATCH_UP_EVENTS: usize = 100;
 /// How long a refused battle waits, and for how long its arbiter is the last choice.
 const RETRY: Duration = Duration::from_secs(1);
+/// How often that wait doubles for a battle that is refused again and again.
+const DOUBLINGS: u32 = 4;
 
 /// Names a battle, or a stream, for as long as it is in the roster.
 pub(crate) type Key = u64;
@@ -56,6 +60,8 @@ struct Entry {
     /// The stream in whose queue it stands.
     queued: Option<Key>,
     refusal: Option<Refusal>,
+    /// How often it has been told to try again, since it began or ended.
+    retries: u32,
     news: mpsc::UnboundedSender<News>,
     /// Once it has ended: when to give up, and whom to tell.
     ending: Option<(Instant, oneshot::Sender<Fate>)>,
@@ -63,6 +69,8 @@ struct Entry {
 
 struct Stream {
     queue: VecDeque<Key>,
+    /// Battles that are far behind. The others do not wait behind them.
+    catching_up: VecDeque<Key>,
     wake: Arc<Notify>,
     battles: usize,
     shunned_until: Instant,
@@ -92,8 +100,10 @@ impl Roster {
         self.last_key += 1;
         let (key, phase) = (self.last_key, Phase::Waiting(Instant::now()));
         self.keys.insert(log.battle_id.clone(), key);
-        self.battles
-            .insert(key, Entry { log, phase, sent: false, queued: None, refusal: None, news, ending: None });
+        self.battles.insert(
+            key,
+            Entry { log, phase, sent: false, queued: None, refusal: None, retries: 0, news, ending: None },
+        );
         self.place(key);
         Ok(key)
     }
@@ -118,6 +128,10 @@ impl Roster {
         // An `Instant` cannot hold `Duration::MAX`.
         let patience = patience.min(Duration::from_secs(u32::MAX.into()));
         entry.ending = Some((Instant::now() + patience, tell));
+        entry.retries = 0;
+        if let Phase::Waiting(from) = &mut entry.phase {
+            *from = Instant::now();
+        }
         let refused = entry.phase == Phase::Refused;
         self.write(key, |log| {
             log.push_end(abandoned);
@@ -196,7 +210,13 @@ impl Roster {
     /// A stream has opened. `wake` is notified whenever it has something to send.
     pub fn connect(&mut self, wake: Arc<Notify>) -> Key {
         self.last_key += 1;
-        let stream = Stream { queue: VecDeque::new(), wake, battles: 0, shunned_until: Instant::now() };
+        let stream = Stream {
+            queue: VecDeque::new(),
+            catching_up: VecDeque::new(),
+            wake,
+            battles: 0,
+            shunned_until: Instant::now(),
+        };
         self.streams.insert(self.last_key, stream);
         self.last_key
     }
@@ -214,7 +234,11 @@ impl Roster {
     pub fn request(&mut self, stream: Key) -> Option<ShadowRequest> {
         let (mut buffer, mut ends) = (Vec::new(), Vec::new());
         while buffer.len() < MESSAGE_BYTES {
-            let Some(key) = self.streams.get_mut(&stream)?.queue.pop_front() else { break };
+            let Stream { queue, catching_up, .. } = self.streams.get_mut(&stream)?;
+            // Half of a message is kept for those catching up, so that they cannot be starved.
+            let (first, second) =
+                if buffer.len() < MESSAGE_BYTES / 2 { (queue, catching_up) } else { (catching_up, queue) };
+            let Some(key) = first.pop_front().or_else(|| second.pop_front()) else { break };
             let Some(entry) = self.battles.get_mut(&key).filter(|e| e.queued == Some(stream)) else {
                 continue;
             };
@@ -277,27 +301,33 @@ impl Roster {
         tracing::warn!(%refusal, "the battle will be sent again");
         let now = Instant::now();
         self.streams.entry(stream).and_modify(|stream| stream.shunned_until = now + RETRY);
-        if self.streams.values().any(|stream| stream.shunned_until <= now) {
+        let Some(entry) = self.battles.get_mut(&key) else { return };
+        entry.retries += 1;
+        // Each arbiter is tried once without a wait. After that a whole record may be sent for nothing.
+        let rounds = entry.retries.checked_sub(self.streams.len() as u32);
+        if rounds.is_none() && self.streams.values().any(|stream| stream.shunned_until <= now) {
             self.place(key);
         } else {
-            self.set_phase(key, Phase::Waiting(now + RETRY));
+            let wait = RETRY * (1 << rounds.unwrap_or(0).min(DOUBLINGS));
+            // Battles that were refused together come back apart.
+            self.set_phase(key, Phase::Waiting(now + wait + wait * (key % 16) as u32 / 32));
         }
     }
 }
 
 /// Puts a battle in its stream's queue, if it has something to send and is not there already.
 fn enqueue(key: Key, entry: &mut Entry, streams: &mut HashMap<Key, Stream>) {
-    let on = match entry.phase {
-        Phase::Asking(on) => on,
-        Phase::Sending(on, next) if next < entry.log.events() => on,
+    let (on, behind) = match entry.phase {
+        Phase::Asking(on) => (on, 0),
+        Phase::Sending(on, next) if next < entry.log.events() => (on, entry.log.events() - next),
         _ => return,
     };
     if entry.queued.replace(on) != Some(on)
         && let Some(stream) = streams.get_mut(&on)
     {
-        if stream.queue.is_empty() {
+        if stream.queue.is_empty() && stream.catching_up.is_empty() {
             stream.wake.notify_one();
         }
-        stream.queue.push_back(key);
+        if behind > CATCH_UP_EVENTS { &mut stream.catching_up } else { &mut stream.queue }.push_back(key);
     }
 }

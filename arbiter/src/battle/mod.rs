@@ -113,6 +113,16 @@ impl Battle {
         self.tape.backlog()
     }
 
+    /// The size of those frames, if they are due.
+    pub fn due_bytes(&self) -> usize {
+        if self.is_due() { self.tape.backlog_bytes() } else { 0 }
+    }
+
+    /// The size of its record and its waiting frames.
+    pub fn held_bytes(&self) -> usize {
+        self.tape.backlog_bytes() + self.journal.as_ref().map_or(0, Journal::bytes)
+    }
+
     /// Whether it has an end.
     pub fn is_sealed(&self) -> bool {
         self.sealed

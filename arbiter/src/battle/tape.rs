@@ -97,6 +97,11 @@ impl Tape {
         self.received() - self.taken
     }
 
+    /// The size of the frames that are waiting.
+    pub fn backlog_bytes(&self) -> usize {
+        self.pending.len() - self.start
+    }
+
     /// Appends all of an event's frames, or none of them and says why.
     #[inline]
     pub fn push(&mut self, frames: FramesView<'_>) -> Result<(), (RefusalCode, String)> {

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{CommandFactory, FromArgMatches};
 
 use super::Cli;
@@ -19,7 +19,12 @@ pub fn parse() -> Result<Cli> {
 }
 
 fn with_file(path: &Path) -> Result<clap::ArgMatches> {
-    let table: toml::Table = std::fs::read_to_string(path)?.parse()?;
+    let file = std::fs::read_to_string(path)?;
+    // The parser's own message quotes the line, which may hold a password.
+    let table: toml::Table = file.parse().map_err(|error: toml::de::Error| {
+        let before = file.bytes().take(error.span().map_or(0, |span| span.start));
+        anyhow!("line {}: {}", before.filter(|&byte| byte == b'\n').count() + 1, error.message())
+    })?;
     let mut command = Cli::command();
     let serve = command.find_subcommand("serve").context("there is no `serve` command")?;
     let known: Vec<String> =

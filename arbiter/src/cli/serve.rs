@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use bytesize::ByteSize;
 use clap::{Args, Parser};
 use humantime::Duration;
 use tokio::net::TcpListener;
@@ -14,7 +15,7 @@ use tracing_subscriber::EnvFilter;
 use super::Exit;
 use super::games::GamesDir;
 use crate::battle::guard::Thresholds;
-use crate::engine::{Engine, Settings};
+use crate::engine::{Engine, Settings, default_max_memory};
 use crate::hosts::Builds;
 use crate::store::Store;
 use crate::{metrics, rpc};
@@ -33,9 +34,13 @@ pub struct Serve {
     /// Where to serve /metrics, /live and /ready
     #[arg(long, env = "ARBITER_ADMIN", value_name = "ADDR", default_value = "127.0.0.1:7701")]
     admin: String,
-    /// The folder for the database
+    /// The folder for the SQLite database
     #[arg(long, env = "ARBITER_DATA", value_name = "DIR", default_value = "arbiter-data")]
     data: PathBuf,
+    /// Use PostgreSQL instead: postgres://USER:PASSWORD@HOST:PORT/NAME
+    // It is plain text here because clap quotes a value that it cannot parse.
+    #[arg(long, env = "ARBITER_DATABASE", value_name = "URL", hide_env_values = true)]
+    database: Option<String>,
     #[command(flatten)]
     games: GamesDir,
     /// What to log: a level, or a list of filters such as `info,arbiter=debug`
@@ -53,6 +58,9 @@ pub struct Tuning {
     /// The most live battles; more are refused, to be sent again
     #[arg(long, env = "ARBITER_MAX_BATTLES", value_name = "N", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1..))]
     max_battles: u32,
+    /// The memory past which battles are refused, such as 2GiB [default: 70% of the cgroup's or the machine's]
+    #[arg(long, env = "ARBITER_MAX_MEMORY", value_name = "SIZE")]
+    max_memory: Option<ByteSize>,
     /// How long a battle that lost its stream waits for another
     #[arg(long, env = "ARBITER_RECONNECT_GRACE", value_name = "TIME", default_value = "2m")]
     reconnect_grace: Duration,
@@ -85,6 +93,7 @@ impl Tuning {
         Settings {
             workers: self.workers.map_or_else(super::output::cores, usize::from),
             max_battles: self.max_battles as usize,
+            max_memory: self.max_memory.map_or_else(default_max_memory, |size| size.as_u64()),
             reconnect_grace: self.reconnect_grace.into(),
             idle_timeout: self.idle_timeout.into(),
             end_grace: self.end_grace.into(),
@@ -123,9 +132,12 @@ impl Serve {
         log.with_ansi(std::io::stderr().is_terminal()).init();
         let metrics = metrics::install()?;
         let (listener, admin) = (bind("listen", &self.listen).await?, bind("admin", &self.admin).await?);
-        let store = Store::open(&self.data)
-            .await
-            .with_context(|| format!("cannot open the database in {}", self.data.display()))?;
+        let store = match &self.database {
+            Some(url) => Store::connect(url).await?,
+            None => Store::open(&self.data)
+                .await
+                .with_context(|| format!("cannot open the database in {}", self.data.display()))?,
+        };
         let engine =
             Engine::start(self.tuning.settings(), Arc::new(self.games.watch(builds)?), store.clone()).await;
         println!("listening on {}, admin on {}", listener.local_addr()?, admin.local_addr()?);

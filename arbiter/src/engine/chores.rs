@@ -7,6 +7,7 @@ use arbiter_proto::{CohortKind, Worded};
 use tokio::time::{sleep, timeout};
 
 use super::Engine;
+use super::overload::MEMORY_WATCH;
 use super::pool::STALL;
 use crate::metrics;
 
@@ -27,9 +28,10 @@ impl Engine {
         });
         self.repeat(SWEEP, |engine| async move {
             engine.sweep();
-            let live = engine.settings.max_battles - engine.slots.available_permits();
-            ::metrics::gauge!(metrics::LIVE_BATTLES).set(live as f64);
+            ::metrics::gauge!(metrics::LIVE_BATTLES).set(engine.live_battles() as f64);
         });
+        self.watch_memory();
+        self.repeat(MEMORY_WATCH, |engine| async move { engine.watch_memory() });
         self.repeat(RATING.0, |engine| async move {
             _ = timeout(RATING.1, engine.divergences.notified()).await;
             engine.rate_cohorts().await;

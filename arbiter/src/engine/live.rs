@@ -165,13 +165,13 @@ impl Engine {
 
     async fn announce(self: Arc<Self>, live: Arc<Live>, assessed: Assessed, since: Instant) {
         let end_received = !live.battle.lock().was_given_up();
-        let settled = self.settle(assessed).await;
+        let settled = self.settle_patiently(assessed).await;
         ::metrics::histogram!(metrics::SETTLEMENT).record(since.elapsed());
         self.retire(&live, Some(settled.map(|verdict| Ruled { verdict: Some(verdict), end_received })));
     }
 
     /// Forgets a battle, and gives it its last notice.
-    fn retire(&self, live: &Arc<Live>, last: Option<Result<Ruled, Refusal>>) {
+    pub(super) fn retire(&self, live: &Arc<Live>, last: Option<Result<Ruled, Refusal>>) {
         self.battles.remove_if_mut(&live.setup.battle_id, |_, attempts| {
             attempts.retain(|attempt| !Arc::ptr_eq(attempt, live));
             attempts.is_empty()

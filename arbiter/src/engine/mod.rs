@@ -4,6 +4,9 @@ mod chores;
 mod driver;
 mod inline;
 mod live;
+mod memory;
+mod outage;
+mod overload;
 mod pool;
 mod replay;
 mod session;
@@ -21,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use driver::Assessed;
 pub use inline::{AssessError, Inline, assess};
+pub use memory::default_max_memory;
 pub use replay::{Replay, Shadow};
 pub use session::Session;
 pub use settle::OperatorError;
@@ -37,6 +41,8 @@ pub struct Settings {
     pub workers: usize,
     /// The most battles at once, uploads included.
     pub max_battles: usize,
+    /// The resident bytes past which battles are refused.
+    pub max_memory: u64,
     /// How long a battle waits for a stream after losing its own.
     pub reconnect_grace: Duration,
     /// How long a battle can be silent.
@@ -63,6 +69,9 @@ pub struct Engine {
     pub draining: CancellationToken,
     battles: DashMap<String, Vec<Arc<live::Live>>>,
     slots: Arc<Semaphore>,
+    shortage: Mutex<Option<overload::Shortage>>,
+    /// Places for verdicts that wait for the database.
+    waiting: Semaphore,
     live_pool: Arc<pool::Pool>,
     bulk_pool: Arc<pool::Pool>,
     tripped: Mutex<Vec<Cohort>>,
@@ -83,6 +92,8 @@ impl Engine {
             draining: CancellationToken::new(),
             battles: DashMap::new(),
             slots: Arc::new(Semaphore::new(settings.max_battles)),
+            shortage: Mutex::default(),
+            waiting: Semaphore::new(outage::places(settings.max_battles)),
             live_pool: pool::Pool::new("shadow", settings.workers, false),
             bulk_pool: pool::Pool::new("bulk", settings.workers, true),
             tripped: Mutex::default(),
@@ -102,6 +113,7 @@ impl Engine {
     fn reserve(&self, battle_id: &str) -> Result<Slot, Refusal> {
         let cause = match self.slots.clone().try_acquire_owned() {
             _ if self.draining.is_cancelled() => "this arbiter is stopping".into(),
+            Ok(_) if self.is_out_of_memory() => "this arbiter is short of memory".into(),
             Ok(permit) => return Ok(Slot(permit)),
             Err(_) => format!("this arbiter is full, with {} live battles", self.settings.max_battles),
         };

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use super::Engine;
 use super::live::{Due, Live, Outbox};
+use super::overload::Backlog;
 use crate::battle::Battle;
 use crate::metrics;
 
@@ -16,6 +17,7 @@ use crate::metrics;
 pub struct Session {
     engine: Arc<Engine>,
     battles: HashMap<Box<[u8]>, Arc<Live>>,
+    backlog: Backlog,
     outbox: Outbox,
     notices: mpsc::UnboundedReceiver<Notice>,
     frames: ::metrics::Counter,
@@ -31,6 +33,7 @@ impl Session {
         Self {
             engine,
             battles: HashMap::default(),
+            backlog: Backlog::default(),
             outbox,
             notices,
             frames: ::metrics::counter!(metrics::FRAMES),
@@ -41,6 +44,7 @@ impl Session {
     pub fn receive(&mut self, request: &ShadowRequest) -> Result<(), Malformed> {
         let (mut due, mut frames) = (Due::default(), 0);
         let received = request.batches.iter().try_for_each(|batch| {
+            self.backlog.add(batch.len());
             let batch = BatchView::parse(batch)?;
             match self.receive_batch(batch, &mut due) {
                 Ok(count) => frames += u64::from(count),
@@ -139,6 +143,11 @@ impl Session {
         {
             live.ignore(&self.outbox);
         }
+    }
+
+    /// Whether it is so far ahead of the workers that nothing more should be received for now.
+    pub fn is_congested(&mut self) -> bool {
+        self.backlog.is_full(&self.engine, self.battles.values())
     }
 
     /// Whether it has no battles, and nothing left to say.

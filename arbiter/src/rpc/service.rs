@@ -54,6 +54,9 @@ impl ArbiterService for Service {
     type GetRecordStream = BoxStream<'static, Result<proto::GetRecordResponse, Status>>;
 
     async fn shadow(&self, request: Request<Streaming<proto::ShadowRequest>>) -> Reply<Self::ShadowStream> {
+        if self.0.draining.is_cancelled() {
+            return Err(Status::unavailable("this arbiter is stopping"));
+        }
         let (responses, stream) = mpsc::channel(QUEUED);
         tokio::spawn(super::shadow::run(self.0.clone(), request.into_inner(), responses));
         Ok(Response::new(stream.into()))

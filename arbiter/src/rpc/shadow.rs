@@ -1,6 +1,7 @@
 //! The `Shadow` stream.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arbiter_proto::{Draining, Notice, ShadowRequest, ShadowResponse, notice};
 use prost::Message;
@@ -11,6 +12,8 @@ use crate::engine::{Engine, Session};
 
 /// A response of several notices stays under this size, which any gRPC client accepts.
 const RESPONSE_BYTES: usize = 1 << 20;
+/// How often a stream that is ahead of the workers is looked at again.
+const CONGESTION: Duration = Duration::from_millis(5);
 
 type Responses = mpsc::Sender<Result<ShadowResponse, Status>>;
 
@@ -22,6 +25,7 @@ pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowReque
     let draining = engine.draining.cancelled();
     tokio::pin!(draining);
     while receiving || !session.is_idle() {
+        let congested = receiving && session.is_congested();
         tokio::select! {
             biased;
             notices = session.notices() => if !send(&responses, notices).await {
@@ -31,7 +35,8 @@ pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowReque
                 (receiving, drained) = (false, true);
                 session.stop_receiving();
             }
-            request = requests.message(), if receiving => {
+            () = tokio::time::sleep(CONGESTION), if congested => {}
+            request = requests.message(), if receiving && !congested => {
                 let malformed = |error| Status::invalid_argument(format!("a batch cannot be read: {error}"));
                 match request.and_then(|request| request.map(|r| session.receive(&r).map_err(malformed)).transpose()) {
                     Ok(Some(())) => {}

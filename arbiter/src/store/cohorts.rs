@@ -6,7 +6,7 @@ use std::time::Duration;
 use arbiter_proto::{Cohort, CohortKind, Verdict};
 use sqlx::{AnyConnection, AssertSqlSafe, query, query_as};
 
-use super::{Store, StoreError, ago_ms, placeholders};
+use super::{Store, StoreError, ago_ms, placeholders, timed};
 use crate::battle::guard::{self, Thresholds};
 
 /// A cohort is rated on at most this many of its latest players.
@@ -73,7 +73,7 @@ impl Store {
              ) AS latest",
         );
         let count = count.bind(game).bind(kind as i64).bind(name).bind(ago_ms(window)).bind(SAMPLE);
-        let (players, diverged): (i64, i64) = count.fetch_one(&self.pool).await?;
+        let (players, diverged): (i64, i64) = timed(count.fetch_one(&self.pool)).await?;
         let (players, diverged) = (players as u32, diverged as u32);
         Ok(Cohort {
             game: game.into(),
@@ -93,7 +93,8 @@ impl Store {
     ) -> Result<Vec<Cohort>, StoreError> {
         let select = "SELECT game, kind, name, stale, tripped FROM cohorts WHERE stale > 0 OR tripped = 1
                       ORDER BY game, kind, name";
-        let rows: Vec<(String, i64, String, i64, i64)> = query_as(select).fetch_all(&self.pool).await?;
+        let rows: Vec<(String, i64, String, i64, i64)> =
+            timed(query_as(select).fetch_all(&self.pool)).await?;
         let mut tripped = Vec::new();
         for (game, kind, name, stale, was) in rows {
             let counts =
@@ -114,7 +115,7 @@ impl Store {
                     .bind(kind)
                     .bind(&name)
                     .bind(was);
-                if update.execute(&self.pool).await?.rows_affected() > 0 && changed {
+                if timed(update.execute(&self.pool)).await?.rows_affected() > 0 && changed {
                     let (kind, state) = (cohort.kind(), if cohort.tripped { "tripped" } else { "cleared" });
                     tracing::warn!(game, %kind, name, cohort.players, cohort.diverged, "the cohort guard {state}");
                 }

@@ -1,23 +1,23 @@
-//! The database: verdicts, records and cohorts. The SQL is written to suit PostgreSQL as well.
+//! The database: verdicts, records and cohorts. The same SQL runs on SQLite and on PostgreSQL.
 
 mod cohorts;
+mod connect;
 mod read;
 mod write;
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use sqlx::any::AnyPoolOptions;
-use sqlx::{AnyPool, Executor};
+use sqlx::AnyPool;
 use tokio::sync::{mpsc, watch};
 
 pub use read::Stored;
 pub use write::{Identity, Revision};
 
-use anyhow::Context;
-
-/// How long a query waits for a connection.
-const ACQUIRE: Duration = Duration::from_secs(10);
+/// How long the database has to answer. One that is frozen says nothing, so every call is timed.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How long closing waits for the work in hand.
+const CLOSE: Duration = Duration::from_secs(2);
 
 /// The database cannot be read or written just now.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,26 +43,20 @@ pub struct Store {
 impl Store {
     /// Opens or creates the SQLite database in `dir`, and brings its schema up to date.
     pub async fn open(dir: &Path) -> anyhow::Result<Self> {
-        sqlx::any::install_default_drivers();
-        std::fs::create_dir_all(dir)?;
-        let file =
-            url::Url::from_file_path(dir.canonicalize()?.join("arbiter.db")).ok().context("it is no path")?;
-        let pool = AnyPoolOptions::new()
-            .acquire_timeout(ACQUIRE)
-            .test_before_acquire(false)
-            .after_connect(|connection, _| {
-                // `FULL` syncs the log at each commit, which is what lets a verdict be announced.
-                let pragmas =
-                    "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-                Box::pin(async move { connection.execute(pragmas).await.map(drop) })
-            })
-            .connect(&format!("sqlite://{}?mode=rwc", file.path()))
-            .await?;
-        sqlx::migrate!().run(&pool).await?;
+        connect::sqlite(dir).await.map(Self::on)
+    }
+
+    /// Connects to the PostgreSQL database at `url`, and brings its schema up to date. No error
+    /// holds the password.
+    pub async fn connect(url: &str) -> anyhow::Result<Self> {
+        connect::postgres(url).await.map(Self::on)
+    }
+
+    fn on(pool: AnyPool) -> Self {
         let (writes, requests) = mpsc::channel(write::GROUP);
         let (committed, commits) = watch::channel(());
         tokio::spawn(write::serve(pool.clone(), requests, committed));
-        Ok(Self { pool, writes, commits })
+        Self { pool, writes, commits }
     }
 
     /// A signal that changes whenever this process has committed verdicts.
@@ -72,8 +66,23 @@ impl Store {
 
     /// Waits for the work in hand, and closes the database.
     pub async fn close(&self) {
-        self.pool.close().await;
+        _ = tokio::time::timeout(CLOSE, self.pool.close()).await;
     }
+}
+
+async fn within<T>(limit: Duration, call: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    let late = |_| std::io::Error::new(std::io::ErrorKind::TimedOut, format!("no answer in {limit:.0?}"));
+    tokio::time::timeout(limit, call).await.map_err(late)?
+}
+
+async fn timed<T>(call: impl Future<Output = sqlx::Result<T>>) -> Result<T, StoreError> {
+    Ok(within(PATIENCE, call).await?)
+}
+
+/// A name as a query's argument. PostgreSQL rejects NUL, so it is swapped for another control
+/// character, which no stored name holds either.
+fn sought(name: &str) -> String {
+    name.replace('\0', "\x01")
 }
 
 /// The time, as the database holds it.

@@ -5,7 +5,7 @@ use futures::{Stream, TryStreamExt};
 use prost::Message;
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
-use super::{Identity, Store, StoreError};
+use super::{Identity, Store, StoreError, sought, timed};
 use crate::battle::Extent;
 
 /// The most verdicts in a page.
@@ -31,7 +31,7 @@ async fn page(
 ) -> Result<Vec<Verdict>, StoreError> {
     let (mut verdicts, mut bytes) = (Vec::new(), 0);
     while bytes < PAGE_BYTES
-        && let Some(body) = bodies.try_next().await?
+        && let Some(body) = timed(bodies.try_next()).await?
     {
         bytes += body.len();
         verdicts.push(decode(&body)?);
@@ -44,10 +44,8 @@ impl Store {
     pub async fn battle(&self, battle_id: &str) -> Result<Option<Stored>, StoreError> {
         let select = "SELECT body, setup_hash, frames, frames_crc, ended FROM battles
                       JOIN verdicts ON verdicts.seq = battles.seq WHERE battles.battle_id = $1";
-        let row = query_as::<_, (Vec<u8>, Vec<u8>, i64, i64, i64)>(select)
-            .bind(battle_id)
-            .fetch_optional(&self.pool)
-            .await?;
+        let select = query_as::<_, (Vec<u8>, Vec<u8>, i64, i64, i64)>(select).bind(sought(battle_id));
+        let row = timed(select.fetch_optional(&self.pool)).await?;
         let Some((body, setup_hash, frames, crc, ended)) = row else { return Ok(None) };
         let extent = Extent { frames: frames as u32, ended: ended != 0, crc: crc as u32 };
         Ok(Some(Stored { verdict: decode(&body)?, identity: Identity { setup_hash, extent } }))
@@ -57,7 +55,7 @@ impl Store {
     pub async fn verdict(&self, battle_id: &str, revision: u32) -> Result<Option<Verdict>, StoreError> {
         let select = "SELECT body FROM verdicts WHERE battle_id = $1 AND (revision = $2 OR $2 = 0)
                       ORDER BY revision DESC LIMIT 1";
-        let bodies = query_scalar(select).bind(battle_id).bind(i64::from(revision)).fetch(&self.pool);
+        let bodies = query_scalar(select).bind(sought(battle_id)).bind(i64::from(revision)).fetch(&self.pool);
         Ok(page(bodies).await?.pop())
     }
 
@@ -85,7 +83,9 @@ impl Store {
             "SELECT body FROM battles CROSS JOIN verdicts WHERE verdicts.seq = battles.seq{clauses}
              ORDER BY battles.seq DESC LIMIT {limit}"
         )));
-        let select = texts.iter().fold(select, |select, (_, text)| select.bind(*text));
+        // The best index depends on the values: a plan kept for a common status is ruinous for a rare one.
+        let select = select.persistent(false);
+        let select = texts.iter().fold(select, |select, (_, text)| select.bind(sought(text)));
         page(numbers.iter().fold(select, |select, &(_, number)| select.bind(number)).fetch(&self.pool)).await
     }
 
@@ -98,8 +98,11 @@ impl Store {
     /// A battle's record, unless it has expired.
     pub async fn record(&self, battle_id: &str) -> Result<Option<Record>, StoreError> {
         let select =
-            query_scalar("SELECT data FROM records WHERE battle_id = $1 ORDER BY part").bind(battle_id);
-        let bytes: Vec<u8> = select.fetch(&self.pool).try_concat().await?;
+            query_scalar::<_, Vec<u8>>("SELECT data FROM records WHERE battle_id = $1 ORDER BY part");
+        let (mut parts, mut bytes) = (select.bind(sought(battle_id)).fetch(&self.pool), Vec::new());
+        while let Some(part) = timed(parts.try_next()).await? {
+            bytes.extend(part);
+        }
         Ok((!bytes.is_empty()).then(|| Record(bytes.into())))
     }
 
@@ -108,7 +111,7 @@ impl Store {
         let select = "SELECT ruling, diverged, faulted, COUNT(*) FROM seats WHERE player_id = $1
                       GROUP BY ruling, diverged, faulted";
         let groups: Vec<(i64, i64, i64, i64)> =
-            query_as(select).bind(player_id).fetch_all(&self.pool).await?;
+            timed(query_as(select).bind(sought(player_id)).fetch_all(&self.pool)).await?;
         let rulings = Ruling::WORDS.iter().map(|&word| (word.into(), 0)).collect();
         let mut player = GetPlayerResponse { player_id: player_id.into(), rulings, ..Default::default() };
         for (ruling, diverged, faulted, count) in groups {

@@ -1,13 +1,13 @@
 //! Writing revisions. Those that arrive together share a transaction, and so a disk sync.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arbiter_proto::{Reason, Record, Setup, Status, Verdict};
 use prost::Message;
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{Store, StoreError, ago_ms, cohorts, now_ms, placeholders};
+use super::{PATIENCE, Store, StoreError, ago_ms, cohorts, now_ms, placeholders, timed, within};
 use crate::battle::Extent;
 
 /// The most revisions in one transaction.
@@ -16,6 +16,12 @@ pub(super) const GROUP: usize = 64;
 const PART_BYTES: usize = 1 << 20;
 /// How many records expire in one transaction.
 const EXPIRY_GROUP: i64 = 200;
+/// A transaction gets a second more for each time that its records hold this much.
+const SLOWEST_BYTES_PER_SECOND: usize = 2 << 20;
+/// After a failure, writes fail unasked for this long, so that a queue of them does not wait in turn.
+const RESPITE: Duration = Duration::from_millis(250);
+/// With nothing to write for this long, an empty transaction finds out whether writing is possible.
+const PROBE: Duration = Duration::from_secs(5);
 
 /// What tells a battle from another with the same id, even once its record has expired.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,28 +62,11 @@ impl Store {
 
     /// Deletes the records of battles that settled with no finding more than `age` ago.
     pub async fn expire_records(&self, age: Duration) -> Result<(), StoreError> {
-        loop {
-            let mut transaction = self.pool.begin().await?;
-            take_cursors(&mut transaction, 0).await?;
-            let expired: Vec<String> = query_scalar(
-                "UPDATE battles SET has_record = 0, aging_since = 0 WHERE battle_id IN
-                 (SELECT battle_id FROM battles WHERE aging_since > 0 AND aging_since < $1 LIMIT $2)
-                 RETURNING battle_id",
-            )
-            .bind(ago_ms(age))
-            .bind(EXPIRY_GROUP)
-            .fetch_all(&mut *transaction)
-            .await?;
-            if expired.is_empty() {
-                return Ok(());
-            }
-            for battle_id in &expired {
-                delete_record(&mut transaction, battle_id).await?;
-            }
-            transaction.commit().await?;
+        while timed(expire_some(&self.pool, age)).await? {
             // SQLite's lock is not fair: leave a gap for verdicts.
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
+        Ok(())
     }
 
     /// Ties a build's name to its content, unless it is tied already. Returns the content it has.
@@ -85,9 +74,29 @@ impl Store {
         let pin = "INSERT INTO builds (game, build, content_hash) VALUES ($1, $2, $3)
                    ON CONFLICT (game, build) DO UPDATE SET game = excluded.game RETURNING content_hash";
         let mut pinned: Vec<String> =
-            query_scalar(pin).bind(game).bind(build).bind(hash).fetch_all(&self.pool).await?;
+            timed(query_scalar(pin).bind(game).bind(build).bind(hash).fetch_all(&self.pool)).await?;
         Ok(pinned.pop().ok_or(sqlx::Error::RowNotFound)?)
     }
+}
+
+/// Returns whether there were any.
+async fn expire_some(pool: &AnyPool, age: Duration) -> sqlx::Result<bool> {
+    let mut transaction = pool.begin().await?;
+    take_cursors(&mut transaction, 0).await?;
+    let expired: Vec<String> = query_scalar(
+        "UPDATE battles SET has_record = 0, aging_since = 0 WHERE battle_id IN
+         (SELECT battle_id FROM battles WHERE aging_since > 0 AND aging_since < $1 LIMIT $2)
+         RETURNING battle_id",
+    )
+    .bind(ago_ms(age))
+    .bind(EXPIRY_GROUP)
+    .fetch_all(&mut *transaction)
+    .await?;
+    for battle_id in &expired {
+        delete_record(&mut transaction, battle_id).await?;
+    }
+    transaction.commit().await?;
+    Ok(!expired.is_empty())
 }
 
 pub(super) async fn serve(
@@ -95,10 +104,26 @@ pub(super) async fn serve(
     mut requests: mpsc::Receiver<Request>,
     committed: watch::Sender<()>,
 ) {
-    let mut group = Vec::new();
-    while requests.recv_many(&mut group, GROUP).await > 0 {
-        let (revisions, replies): (Vec<_>, Vec<_>) = group.drain(..).unzip();
-        match commit(&pool, revisions).await.map_err(StoreError::from) {
+    let (mut group, mut failure) = (Vec::new(), None::<(Instant, StoreError)>);
+    let up = metrics::gauge!(crate::metrics::STORE_UP);
+    up.set(1);
+    while tokio::time::timeout(PROBE, requests.recv_many(&mut group, GROUP)).await != Ok(0) {
+        let (revisions, replies): (Vec<Revision>, Vec<_>) = group.drain(..).unzip();
+        if let Some((_, error)) = failure.as_ref().filter(|(at, _)| at.elapsed() < RESPITE) {
+            replies.into_iter().for_each(|reply| _ = reply.send(Err(error.clone())));
+            continue;
+        }
+        let bytes: usize = revisions.iter().flat_map(|r| &r.record).map(|record| record.0.len()).sum();
+        let limit = PATIENCE + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
+        let written = within(limit, commit(&pool, revisions)).await.map_err(StoreError::from);
+        match (&written, &failure) {
+            (Err(error), None) => tracing::error!(%error, "verdicts cannot be stored"),
+            (Ok(_), Some(_)) => tracing::info!("verdicts can be stored again"),
+            _ => {}
+        }
+        failure = written.as_ref().err().map(|error| (Instant::now(), error.clone()));
+        up.set(u8::from(written.is_ok()));
+        match written {
             Ok(verdicts) => {
                 committed.send_replace(());
                 replies.into_iter().zip(verdicts).for_each(|(reply, verdict)| _ = reply.send(Ok(verdict)));

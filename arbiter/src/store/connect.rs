@@ -1,0 +1,90 @@
+//! Opening SQLite or PostgreSQL and migrating it. Nothing else in the store knows which it has.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyPool, Connection, Executor};
+use url::Url;
+
+use super::{PATIENCE, within};
+
+/// The most connections that one replica holds.
+const CONNECTIONS: u32 = 10;
+/// How long a connection has to prove that it is alive before it is used again.
+const PING: Duration = Duration::from_secs(3);
+
+/// `FULL` syncs the log at each commit, which is what lets a verdict be announced.
+const SQLITE_SESSION: &str =
+    "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+
+/// A replica that freezes in mid-write holds the feed's lock, and would stop the whole fleet if the
+/// server did not end its session. The rest overrides server defaults that would break a promise.
+const POSTGRES_SESSION: &str = "
+    SET idle_in_transaction_session_timeout = '5s';
+    SET statement_timeout = '15s';
+    SET default_transaction_isolation = 'read committed';
+    SET client_min_messages = 'warning';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+fn options(session: &'static str) -> AnyPoolOptions {
+    sqlx::any::install_default_drivers();
+    AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(PATIENCE).after_connect(
+        move |connection, _| Box::pin(async move { connection.execute(session).await.map(drop) }),
+    )
+}
+
+pub(super) async fn sqlite(dir: &Path) -> Result<AnyPool> {
+    std::fs::create_dir_all(dir)?;
+    let file = Url::from_file_path(dir.canonicalize()?.join("arbiter.db")).ok().context("it is no path")?;
+    // sqlx keeps migrations apart on PostgreSQL, but not on SQLite.
+    let turn = File::create(dir.join("arbiter.lock"))?;
+    let _turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??;
+    let url = format!("sqlite://{}?mode=rwc", file.path());
+    let pool = options(SQLITE_SESSION).test_before_acquire(false).connect(&url).await?;
+    sqlx::migrate!().run(&pool).await?;
+    Ok(pool)
+}
+
+pub(super) async fn postgres(url: &str) -> Result<AnyPool> {
+    let url = parse(url)?;
+    let place = format!("{}:{}{}", url.host_str().unwrap_or(""), url.port().unwrap_or(5432), url.path());
+    let opening = async {
+        let pool = options(POSTGRES_SESSION)
+            // The pool's own check has no deadline, so a server that vanished would keep its places.
+            .after_release(|connection, _| {
+                Box::pin(async move { within(PING, connection.ping()).await.map(|()| true) })
+            })
+            .connect(url.as_str())
+            .await
+            .map_err(|error| match error {
+                sqlx::Error::PoolTimedOut => anyhow!("it took no connection in {PATIENCE:?}"),
+                // Its source says the same again.
+                error => anyhow!("{error}"),
+            })?;
+        // A migration, or the wait for another replica's, takes as long as it takes.
+        let mut connection = pool.acquire().await?.detach();
+        connection.execute("SET statement_timeout = 0").await?;
+        sqlx::migrate!().run(&mut connection).await?;
+        connection.close().await?;
+        anyhow::Ok(pool)
+    };
+    opening.await.with_context(|| format!("cannot open the PostgreSQL database at {place}"))
+}
+
+/// No error quotes the text, and a URL is refused if its password could be taken for another part.
+fn parse(text: &str) -> Result<Url> {
+    const FORM: &str = "write --database as postgres://USER:PASSWORD@HOST:PORT/NAME, and percent-encode \
+                        any of @ : / ? # % in the user or the password";
+    let url = Url::parse(text.trim()).ok().context(FORM)?;
+    let is_postgres = matches!(url.scheme(), "postgres" | "postgresql") && url.has_authority();
+    ensure!(is_postgres && !url[url::Position::BeforePath..].contains('@'), FORM);
+    // sqlx logs the parameters that it does not know, with their values.
+    ensure!(
+        url.query_pairs().all(|(key, _)| key == "password" || !key.to_lowercase().contains("pass")),
+        "--database takes no password parameter other than `password`"
+    );
+    Ok(url)
+}

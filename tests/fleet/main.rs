@@ -1,0 +1,15 @@
+//! Replicas on a real PostgreSQL, under faults. Each test starts a cluster of its own, so each is
+//! ignored unless asked for; `.ci/postgres` runs the short ones.
+
+#[expect(dead_code, reason = "it is shared with the other suite")]
+#[path = "../harness.rs"]
+mod harness;
+
+mod load;
+mod postgres;
+mod soak;
+
+/// A test's size or seed, from the environment.
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().expect(name))
+}
