@@ -9,11 +9,16 @@ use arbiter::battle::guard::Thresholds;
 use arbiter::engine::{Engine, Settings};
 use arbiter::store::Store;
 use arbiter::tools::{Subject, check::check};
-use arbiter_proto::{End, Event, Frames, Reason, Report, Ruling, Seat, Setup, Status};
-use arbiter_sdk::Client;
+use arbiter_proto::{
+    Batch, End, Event, Frames, Reason, Report, Ruling, Seat, Setup, ShadowRequest, Status, notice,
+};
+use arbiter_sdk::{Address, Client};
 use sim_core::{Digest, Hasher, Level, Outcome, SeatOutcome, Simulation, Standing, Trace};
+use tokio_stream::wrappers::ReceiverStream;
 
 use crate::harness::*;
+
+static UNSTUCK: std::sync::OnceLock<()> = std::sync::OnceLock::new();
 
 /// Counts to frame 100. At frame 40 it does what its mode says.
 struct Counter {
@@ -36,6 +41,10 @@ impl Simulation for Counter {
         self.sum += match &*self.setup.mode {
             _ if self.frame != 40 => 1,
             "panic" => panic!("out of mana"),
+            "stuck" => {
+                UNSTUCK.wait();
+                1
+            }
             "global" | "untraced" => GLOBAL.fetch_add(1, Ordering::Relaxed),
             "thread" => LOCAL.replace(LOCAL.get() + 1),
             "viewpoint" => (self.setup.viewpoint == Some(1)).into(),
@@ -92,9 +101,9 @@ fn a_shadow_that_differs_on_a_second_run_is_held_and_blames_nobody() {
     assert_eq!(rulings(&assessment.seats), [Ruling::Unverified; 2]);
 }
 
-#[tokio::test]
-async fn a_panic_holds_that_battle_alone() {
-    let (data, long) = (tempfile::tempdir().unwrap(), Duration::from_secs(600));
+/// Serves the counter from this process, and returns the address.
+async fn serve(data: &std::path::Path) -> String {
+    let long = Duration::from_secs(600);
     let settings = Settings {
         workers: 1,
         max_battles: 10,
@@ -106,10 +115,54 @@ async fn a_panic_holds_that_battle_alone() {
         guard: Thresholds { players: 10, rate: 0.05 },
         guard_window: long,
     };
-    let engine = Engine::start(settings, builds().into(), Store::open(data.path()).await.unwrap()).await;
+    let engine = Engine::start(settings, builds().into(), Store::open(data).await.unwrap()).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = Client::new([listener.local_addr().unwrap().to_string()]).unwrap();
-    tokio::spawn(arbiter::rpc::serve(engine.clone(), listener));
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(arbiter::rpc::serve(engine, listener));
+    address
+}
+
+#[tokio::test]
+async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
+    const MEBIBYTES: u32 = 90;
+    let data = tempfile::tempdir().unwrap();
+    let address: Address = serve(data.path()).await.parse().unwrap();
+    let (requests, outgoing) = tokio::sync::mpsc::channel::<ShadowRequest>(1);
+    let mut calls = address.connect().await.unwrap();
+    let mut responses = calls.shadow(ReceiverStream::new(outgoing)).await.unwrap().into_inner();
+    let send = |first_event: u32, event: Event| {
+        let (battle_id, first_event) = ("stuck".into(), first_event.into());
+        requests.send(
+            [Batch { battle_id, first_event, events: vec![event], resume: false }].into_iter().collect(),
+        )
+    };
+    let bulk =
+        |number| send(number, Frames { first: 32 * number - 31, frames: vec![vec![0; 32 << 10]; 32] }.into());
+
+    send(0, record("stuck").remove(0)).await.unwrap();
+    let mut next = 1;
+    while next <= MEBIBYTES && tokio::time::timeout(Duration::from_secs(2), bulk(next)).await.is_ok() {
+        next += 1;
+    }
+    UNSTUCK.set(()).unwrap();
+    // The arbiter's backlog, and the windows and buffers on the way to it.
+    assert!(next < 56, "it took {next} MiB");
+    for number in next..=MEBIBYTES {
+        bulk(number).await.unwrap();
+    }
+    send(MEBIBYTES + 1, End::default().into()).await.unwrap();
+    drop(requests);
+    let mut last = None;
+    while let Some(mut response) = responses.message().await.unwrap() {
+        last = response.notices.pop().and_then(|notice| notice.kind);
+    }
+    assert!(matches!(&last, Some(notice::Kind::Ruled(ruled)) if ruled.end_received), "{last:?}");
+}
+
+#[tokio::test]
+async fn a_panic_holds_that_battle_alone() {
+    let data = tempfile::tempdir().unwrap();
+    let client = Client::new([serve(data.path()).await]).unwrap();
 
     let [broken, healthy] =
         ["panic", "healthy"].map(|mode| client.open(setup_of(&record(mode)).clone()).unwrap());

@@ -85,7 +85,7 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
 }
 
 /// If `ARBITER_TEST_POSTGRES` is a server's URL, the database there that stands for this folder.
-fn database_for(data: &Path) -> Option<String> {
+pub fn database_for(data: &Path) -> Option<String> {
     let server = std::env::var("ARBITER_TEST_POSTGRES").ok()?;
     let name = format!("test_{}", &blake3::hash(text(data).as_bytes()).to_hex()[..16]);
     if std::fs::File::create_new(data.join(&name)).is_ok() {
@@ -267,16 +267,7 @@ pub fn battle(scenario: Scenario, mode: Mode, name: impl std::fmt::Display) -> P
 
 /// Passes recorded events to the client, as their battle server did.
 pub fn relay(battle: &arbiter_sdk::Battle, events: &[Event]) {
-    for event in events {
-        match event.kind.as_ref().unwrap() {
-            Kind::Frames(run) => run.frames.iter().for_each(|frame| battle.frame(frame)),
-            Kind::Presence(presence) => battle.presence(*presence),
-            Kind::Report(report) => battle.report(report.clone()),
-            Kind::Evidence(evidence) => battle.evidence(evidence.clone()),
-            Kind::Claim(claim) => battle.claim(claim.clone()),
-            _ => {}
-        }
-    }
+    events.iter().for_each(|event| arbiter::bots::pass_on(battle, event));
 }
 
 /// Opens a recorded battle under another id.

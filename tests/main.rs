@@ -5,6 +5,8 @@ mod commands;
 mod faults;
 mod harness;
 mod operators;
+mod overload;
 mod properties;
 mod scenarios;
 mod service;
+mod store;

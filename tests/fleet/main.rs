@@ -5,9 +5,15 @@
 #[path = "../harness.rs"]
 mod harness;
 
+mod chaos;
+mod checks;
 mod load;
+mod outages;
 mod postgres;
+mod proxy;
+mod scale;
 mod soak;
+mod starting;
 
 /// A test's size or seed, from the environment.
 fn setting(name: &str) -> Option<u64> {

@@ -3,11 +3,14 @@
 //! `cargo bench` runs every part. Name parts to run only those, as in `cargo bench -- game server`,
 //! and add `--quick` for a smaller run. It reads `/proc`, so it needs Linux.
 
+mod catch_up;
 mod corpus;
 mod game;
 mod meter;
 mod relay;
 mod server;
+
+use std::cell::LazyCell;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -17,12 +20,15 @@ fn main() -> anyhow::Result<()> {
         std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
     let quick = flags.iter().any(|flag| flag == "--quick");
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let corpus = corpus::dungeons(if quick { 60 } else { 300 })?;
+    let corpus = LazyCell::new(|| corpus::dungeons(if quick { 60 } else { 300 }).expect("bots can play"));
     if wants("game") {
         game::run(&corpus)?;
     }
     if wants("server") {
         server::run(&corpus, quick)?;
+    }
+    if wants("catch-up") {
+        catch_up::run()?;
     }
     Ok(())
 }

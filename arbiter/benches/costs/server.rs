@@ -1,12 +1,13 @@
 //! The real server in its own process, under thousands of paced battles.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use arbiter_sdk::Address;
 use futures::future::try_join_all;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::corpus::Recording;
 use crate::game;
@@ -20,6 +21,7 @@ const GROUP: usize = 100;
 pub struct Server {
     process: Child,
     pub address: Address,
+    admin: String,
     _data: tempfile::TempDir,
 }
 
@@ -37,14 +39,30 @@ impl Server {
             .next()
             .context("it did not start")??;
         let address = line.split([' ', ',']).nth(2).context("no address")?.parse()?;
-        Ok(Self { process, address, _data: data })
+        let admin = line.rsplit(' ').next().context("no admin address")?.into();
+        Ok(Self { process, address, admin, _data: data })
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.process), signal)?)
+    }
+
+    pub fn live_battles(&self) -> Result<usize> {
+        let mut socket = std::net::TcpStream::connect(&self.admin)?;
+        socket.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
+        let page = std::io::read_to_string(socket)?;
+        Ok(page
+            .lines()
+            .find_map(|line| line.strip_prefix("arbiter_live_battles "))
+            .context("no gauge")?
+            .parse()?)
     }
 
     pub fn cpu(&self) -> Result<Duration> {
         process_cpu(self.process.id())
     }
 
-    async fn until_idle(&self) -> Result<()> {
+    pub async fn until_idle(&self) -> Result<()> {
         loop {
             let before = self.cpu()?;
             tokio::time::sleep(Duration::from_millis(40)).await;

@@ -9,6 +9,7 @@ mod plan;
 mod relay;
 pub mod trial;
 
+use arbiter_proto::event::Kind;
 use arbiter_proto::{Event, Outcome};
 use sim_core::{Frame, Seat};
 
@@ -49,4 +50,17 @@ pub struct Played {
     pub assessed: Assessed,
     /// What really happened.
     pub truth: Truth,
+}
+
+/// Gives a recorded event to the client, as its battle server did. Opening and ending are the caller's.
+pub fn pass_on(battle: &arbiter_sdk::Battle, event: &Event) {
+    match &event.kind {
+        Some(Kind::Frames(run)) => run.frames.iter().for_each(|frame| battle.frame(frame)),
+        Some(Kind::Presence(presence)) => battle.presence(*presence),
+        Some(Kind::Report(report)) => battle.report(report.clone()),
+        Some(Kind::Evidence(evidence)) => battle.evidence(evidence.clone()),
+        Some(Kind::Claim(claim)) => battle.claim(claim.clone()),
+        Some(Kind::Telemetry(telemetry)) => battle.telemetry(Clone::clone(telemetry)),
+        Some(Kind::Setup(_) | Kind::End(_)) | None => {}
+    }
 }

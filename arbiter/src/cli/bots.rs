@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use arbiter_proto::{Verdict, event::Kind};
+use arbiter_proto::Verdict;
 use arbiter_sdk::{Address, Client};
 use arena::Mode;
 use clap::Args;
@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::output::{self, Format};
 use super::{Exit, records};
-use crate::bots::{Plan, Played, Scenario, Truth, play};
+use crate::bots::{Plan, Played, Scenario, Truth, pass_on, play};
 
 /// How long a battle waits for its verdict.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -78,17 +78,7 @@ pub async fn stream_to(
 
 async fn send(client: Client, played: Played) -> Result<Ruled> {
     let battle = client.open((*played.assessed.setup).clone())?;
-    for kind in played.events.into_iter().filter_map(|event| event.kind) {
-        match kind {
-            Kind::Frames(run) => run.frames.iter().for_each(|frame| battle.frame(frame)),
-            Kind::Presence(presence) => battle.presence(presence),
-            Kind::Report(report) => battle.report(report),
-            Kind::Evidence(evidence) => battle.evidence(evidence),
-            Kind::Claim(claim) => battle.claim(claim),
-            Kind::Telemetry(telemetry) => battle.telemetry(telemetry),
-            Kind::Setup(_) | Kind::End(_) => {}
-        }
-    }
+    played.events.iter().for_each(|event| pass_on(&battle, event));
     Ok(Ruled { verdict: battle.end(PATIENCE).await?, truth: played.truth })
 }
 
