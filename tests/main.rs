@@ -3,6 +3,7 @@
 mod broken;
 mod commands;
 mod faults;
+mod games;
 mod harness;
 mod operators;
 mod properties;

@@ -19,6 +19,7 @@ CREATE TABLE battles (
     revision BIGINT NOT NULL,
     seq BIGINT NOT NULL,
     status BIGINT NOT NULL,
+    reason BIGINT NOT NULL,
     game TEXT NOT NULL,
     build TEXT NOT NULL,
     first_ruled_at BIGINT NOT NULL,
@@ -35,6 +36,8 @@ CREATE INDEX battles_by_seq ON battles (seq);
 CREATE INDEX battles_by_status ON battles (status, seq);
 CREATE INDEX battles_by_game ON battles (game, seq);
 CREATE INDEX battles_by_build ON battles (build, seq);
+-- Reason 3 is `unknown_build`.
+CREATE INDEX battles_waiting ON battles (game, build, seq) WHERE reason = 3;
 CREATE INDEX battles_by_age ON battles (aging_since) WHERE aging_since > 0;
 
 -- Binary record files, in parts.

@@ -36,6 +36,7 @@
 mod battle;
 mod calls;
 mod client;
+pub mod kits;
 mod link;
 mod log;
 mod roster;

@@ -28,3 +28,8 @@ pub use sample::{Ask, Sample, Violation};
 pub use simulation::{Frame, Outcome, Player, Seat, SeatOutcome, Setup, Simulation, Standing};
 pub use spec::{Favours, Measure, Spec};
 pub use trace::{Level, Trace};
+
+/// This crate's source files, by path, for a starter game to carry a copy of.
+#[doc(hidden)]
+#[cfg(feature = "sources")]
+pub const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));

@@ -5,6 +5,7 @@
 
 mod corpus;
 mod game;
+mod hosts;
 mod meter;
 mod relay;
 mod server;
@@ -13,13 +14,19 @@ mod server;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> anyhow::Result<()> {
+    if let Ok(task) = std::env::var(hosts::CHILD) {
+        return hosts::measure(&task);
+    }
     let (flags, parts): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
     let quick = flags.iter().any(|flag| flag == "--quick");
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let corpus = corpus::dungeons(if quick { 60 } else { 300 })?;
+    let corpus = corpus::dungeons(300)?;
     if wants("game") {
         game::run(&corpus)?;
+    }
+    if wants("hosts") {
+        hosts::run(&corpus, quick)?;
     }
     if wants("server") {
         server::run(&corpus, quick)?;

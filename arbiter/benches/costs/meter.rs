@@ -21,6 +21,14 @@ pub fn process_cpu(pid: u32) -> Result<Duration> {
     Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32)
 }
 
+/// A process and all its descendants.
+pub fn family(pid: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children"))).collect();
+    lists.split_whitespace().flat_map(str::parse).flat_map(family).chain([pid]).collect()
+}
+
 /// A process's resident memory, in bytes.
 pub fn resident(pid: u32) -> Result<u64> {
     let statm = std::fs::read_to_string(format!("/proc/{pid}/statm"))?;

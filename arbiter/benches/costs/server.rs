@@ -82,7 +82,7 @@ async fn pace(relays: &mut [Relay<'_>], seconds: u32) -> Result<Seen> {
 }
 
 pub fn run(corpus: &[Recording], quick: bool) -> Result<()> {
-    let (battles, seconds) = if quick { (2000, 10) } else { (5000, 60) };
+    let (battles, seconds) = if quick { (5000, 10) } else { (5000, 60) };
     let (server, runtime) =
         (Server::start()?, tokio::runtime::Builder::new_current_thread().enable_all().build()?);
     let (empty, bare_before) = (resident(server.process.id())?, game::bare(corpus));

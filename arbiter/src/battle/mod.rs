@@ -43,12 +43,12 @@ struct Decision {
 // The fields that every frame touches come first, to share a cache line or two.
 #[repr(C)]
 pub struct Battle {
-    tape: Tape,
     events: u64,
     sealed: bool,
     abandoned: bool,
     given_up: bool,
     news: Vec<notice::Kind>,
+    tape: Tape,
     /// `None` when the record exists already.
     journal: Option<Journal>,
     budgets: Budgets,
@@ -111,6 +111,12 @@ impl Battle {
     /// How many of them have not been taken for the shadow yet.
     pub fn backlog(&self) -> u32 {
         self.tape.backlog()
+    }
+
+    /// Where in memory the next frame will go, for a caller that prefetches.
+    #[inline]
+    pub fn next_address(&self) -> usize {
+        self.tape.next_address()
     }
 
     /// Whether it has an end.

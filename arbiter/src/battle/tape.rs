@@ -9,8 +9,8 @@ use sim_core::{Frame, Frames, push_frame};
 /// The usual length of a run. Stepping one battle for this long hides the cost of fetching its
 /// state into the cache.
 const RUN_FRAMES: u32 = 30;
-/// A buffer that grew past this while catching up is given back.
-const SPARE_BYTES: usize = 64 << 10;
+/// A buffer that grew while catching up is given back, down to this or a few runs.
+const SPARE_BYTES: usize = 1 << 10;
 
 /// Consecutive frames, to be stepped together.
 #[derive(Clone, Debug, Default)]
@@ -92,6 +92,10 @@ impl Tape {
         self.count.frames
     }
 
+    pub(super) fn next_address(&self) -> usize {
+        self.pending.as_ptr_range().end.addr()
+    }
+
     /// How many frames are waiting.
     pub fn backlog(&self) -> u32 {
         self.received() - self.taken
@@ -164,7 +168,7 @@ impl Tape {
         self.start += run.bytes.len();
         if 2 * self.start >= self.pending.len() {
             self.pending.drain(..std::mem::take(&mut self.start));
-            self.pending.shrink_to(SPARE_BYTES.max(2 * self.pending.len()));
+            self.pending.shrink_to(SPARE_BYTES.max(4 * run.bytes.len()).max(2 * self.pending.len()));
         }
         true
     }

@@ -10,6 +10,7 @@ mod output;
 mod records;
 mod remote;
 mod serve;
+mod starter;
 mod trial;
 mod verdicts;
 mod verify;

@@ -126,8 +126,8 @@ impl Serve {
         let store = Store::open(&self.data)
             .await
             .with_context(|| format!("cannot open the database in {}", self.data.display()))?;
-        let engine =
-            Engine::start(self.tuning.settings(), Arc::new(self.games.watch(builds)?), store.clone()).await;
+        let builds = self.games.admit(builds, &self.data, &store).await?;
+        let engine = Engine::start(self.tuning.settings(), Arc::new(builds), store.clone()).await;
         println!("listening on {}, admin on {}", listener.local_addr()?, admin.local_addr()?);
 
         let drain = async {

@@ -1,13 +1,15 @@
 //! What the engine does by the clock.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arbiter_proto::{CohortKind, Worded};
 use tokio::time::{sleep, timeout};
 
 use super::Engine;
 use super::pool::STALL;
+use crate::hosts::Shelf;
 use crate::metrics;
 
 /// How often every battle's timers are read.
@@ -15,6 +17,11 @@ const SWEEP: Duration = Duration::from_millis(500);
 /// Cohorts are rated again after a divergence, but no more often than the first of these, and in any
 /// case as often as the second.
 const RATING: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(5));
+/// The games folder is scanned this often, unless it is so large that scanning would take more than
+/// a hundredth of the time.
+const SCAN: Duration = Duration::from_secs(1);
+/// How often to try again the battles that could not be ruled on when their build came.
+const SECOND_CHANCE: Duration = Duration::from_secs(600);
 /// The longest wait between looks for expired records.
 const EXPIRY: Duration = Duration::from_secs(60);
 
@@ -33,6 +40,22 @@ impl Engine {
         self.repeat(RATING.0, |engine| async move {
             _ = timeout(RATING.1, engine.divergences.notified()).await;
             engine.rate_cohorts().await;
+        });
+        self.repeat(SCAN, |engine| async move {
+            let scan = move || engine.builds.shelf.as_ref().map_or(Ok(Duration::ZERO), Shelf::scan);
+            match tokio::task::spawn_blocking(scan).await {
+                Ok(Ok(took)) => sleep((100 * took).saturating_sub(SCAN)).await,
+                failure => tracing::error!(?failure, "cannot scan the games folder"),
+            }
+        });
+        self.repeat(Duration::ZERO, |engine| async move {
+            let (started, mut tried) = (Instant::now(), HashMap::new());
+            while started.elapsed() < SECOND_CHANCE {
+                sleep(SCAN).await;
+                if let Err(error) = engine.rule_on_waiting(&mut tried).await {
+                    tracing::debug!(%error, "cannot look for battles that wait for a build");
+                }
+            }
         });
         self.repeat(self.settings.record_ttl.clamp(SWEEP, EXPIRY), |engine| async move {
             if let Err(error) = engine.store.expire_records(engine.settings.record_ttl).await {

@@ -2,9 +2,11 @@
 
 mod chores;
 mod driver;
+mod gate;
 mod inline;
 mod live;
 mod pool;
+mod prefetch;
 mod replay;
 mod session;
 mod settle;
@@ -20,6 +22,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 pub use driver::Assessed;
+pub use gate::Gatekeeper;
 pub use inline::{AssessError, Inline, assess};
 pub use replay::{Replay, Shadow};
 pub use session::Session;

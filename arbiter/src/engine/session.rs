@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use super::Engine;
 use super::live::{Due, Live, Outbox};
+use super::prefetch::{self, Hint, Hints};
 use crate::battle::Battle;
 use crate::metrics;
 
@@ -16,6 +17,7 @@ use crate::metrics;
 pub struct Session {
     engine: Arc<Engine>,
     battles: HashMap<Box<[u8]>, Arc<Live>>,
+    hints: Hints,
     outbox: Outbox,
     notices: mpsc::UnboundedReceiver<Notice>,
     frames: ::metrics::Counter,
@@ -31,6 +33,7 @@ impl Session {
         Self {
             engine,
             battles: HashMap::default(),
+            hints: Hints::default(),
             outbox,
             notices,
             frames: ::metrics::counter!(metrics::FRAMES),
@@ -40,11 +43,20 @@ impl Session {
     /// Takes a message in. Only a batch that cannot be read at all is an error for the whole stream.
     pub fn receive(&mut self, request: &ShadowRequest) -> Result<(), Malformed> {
         let (mut due, mut frames) = (Due::default(), 0);
-        let received = request.batches.iter().try_for_each(|batch| {
-            let batch = BatchView::parse(batch)?;
-            match self.receive_batch(batch, &mut due) {
-                Ok(count) => frames += u64::from(count),
-                Err(refusal) => self.reply(batch, notice::Kind::Refusal(super::noted(refusal))),
+        self.hints.fit(self.battles.len());
+        let received = request.batches.chunks(prefetch::GROUP).try_for_each(|encoded| {
+            let mut group = [(BatchView::default(), 0); prefetch::GROUP];
+            for (batch, encoded) in group.iter_mut().zip(encoded) {
+                let view = BatchView::parse(encoded)?;
+                *batch = (view, self.hints.place(view.battle_id));
+            }
+            let group = &group[..encoded.len()];
+            group.iter().for_each(|&(_, place)| self.hints.fetch(place));
+            for &(batch, place) in group {
+                match self.receive_batch(batch, place, &mut due) {
+                    Ok(count) => frames += u64::from(count),
+                    Err(refusal) => self.reply(batch, notice::Kind::Refusal(super::noted(refusal))),
+                }
             }
             Ok(())
         });
@@ -60,11 +72,11 @@ impl Session {
 
     /// Returns how many frames it added.
     #[inline]
-    fn receive_batch(&mut self, batch: BatchView<'_>, due: &mut Due) -> Result<u32, Refusal> {
+    fn receive_batch(&mut self, batch: BatchView<'_>, place: usize, due: &mut Due) -> Result<u32, Refusal> {
         if batch.first_event == 0 && !self.begin(batch, due)? {
             return Ok(0);
         }
-        let Some(live) = self.battles.get(batch.battle_id) else {
+        let Some((key, live)) = self.battles.get_key_value(batch.battle_id) else {
             return Err(gap(batch, 0));
         };
         let mut battle = live.battle.lock();
@@ -80,6 +92,9 @@ impl Session {
         if battle.is_due() {
             due.add(&self.engine, live, battle.backlog());
         }
+        let (entry, key) = (std::ptr::from_ref(key).addr(), key.as_ptr().addr());
+        self.hints
+            .set(place, Hint { entry, key, battle: Arc::as_ptr(live).addr(), buffer: battle.next_address() });
         accepted.map(|()| battle.frames() - frames)
     }
 

@@ -1,11 +1,14 @@
 //! Games and their builds. Every kind of host stands behind the same two traits.
 
 mod builds;
+mod folder;
 mod guest;
 #[cfg(feature = "lua")]
 pub mod lua;
+mod manifest;
 pub mod native;
 pub mod process;
+mod shelf;
 #[cfg(feature = "wasm")]
 pub mod wasm;
 
@@ -13,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builds::{Builds, Opened};
+pub use shelf::{Gate, Shelf};
 use sim_core::{Ask, Sample, Setup, Spec};
 
 /// Why a game did not answer.

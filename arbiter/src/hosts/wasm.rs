@@ -40,11 +40,45 @@ fn engine() -> wasmtime::Result<Engine> {
 
 /// Compiles `module`, and reads the folder that its battles will see as `/`.
 pub fn open(module: &Path, assets: Option<&Path>, limits: Limits) -> Result<Arc<dyn Game>, String> {
+    link(&compile(module)?, module, assets, limits)
+}
+
+/// As [`open`], compiling only once: the machine code is kept in `cache`, which must be a path in a
+/// folder that only this process writes to.
+pub(super) fn open_cached(
+    module: &Path,
+    cache: &Path,
+    assets: Option<&Path>,
+    limits: Limits,
+) -> Result<Arc<dyn Game>, String> {
+    let failed = |error: Error| format!("cannot keep the compiled game in {}: {error:#}", cache.display());
+    if !cache.exists() {
+        let (code, part) = (compile(module)?.serialize().map_err(failed)?, cache.with_extension("part"));
+        std::fs::write(&part, code)
+            .and_then(|()| std::fs::rename(&part, cache))
+            .map_err(|e| failed(e.into()))?;
+    }
+    #[allow(unsafe_code)]
+    // SAFETY: the file is what this process serialized above, and it is never written again.
+    let compiled = unsafe { Module::deserialize_file(ENGINE.as_ref()?, cache) }.map_err(failed)?;
+    link(&compiled, module, assets, limits)
+}
+
+fn compile(module: &Path) -> Result<Module, String> {
     let name = module.display();
     let bytes = std::fs::read(module).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let module = Module::from_binary(ENGINE.as_ref()?, &bytes)
-        .map_err(|error| format!("{name} is not a usable WebAssembly module: {error:#}"))?;
-    let linked = wasi::link(&module).map_err(|error| format!("{name} cannot be linked: {error:#}"))?;
+    Module::from_binary(ENGINE.as_ref()?, &bytes)
+        .map_err(|error| format!("{name} is not a usable WebAssembly module: {error:#}"))
+}
+
+fn link(
+    module: &Module,
+    path: &Path,
+    assets: Option<&Path>,
+    limits: Limits,
+) -> Result<Arc<dyn Game>, String> {
+    let name = path.display();
+    let linked = wasi::link(module).map_err(|error| format!("{name} cannot be linked: {error:#}"))?;
     let compiled = Compiled { linked, assets: Assets::read(assets)?.into(), limits };
     let spec = compiled.instantiate().and_then(Link::spec).map_err(|fault| format!("{name}: {fault}"))?;
     Ok(Arc::new(Wasm { compiled, spec: spec.into() }))

@@ -1,5 +1,6 @@
 //! The database: verdicts, records and cohorts. The SQL is written to suit PostgreSQL as well.
 
+mod builds;
 mod cohorts;
 mod read;
 mod write;

@@ -79,15 +79,6 @@ impl Store {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
-
-    /// Ties a build's name to its content, unless it is tied already. Returns the content it has.
-    pub async fn pin_build(&self, game: &str, build: &str, hash: &str) -> Result<String, StoreError> {
-        let pin = "INSERT INTO builds (game, build, content_hash) VALUES ($1, $2, $3)
-                   ON CONFLICT (game, build) DO UPDATE SET game = excluded.game RETURNING content_hash";
-        let mut pinned: Vec<String> =
-            query_scalar(pin).bind(game).bind(build).bind(hash).fetch_all(&self.pool).await?;
-        Ok(pinned.pop().ok_or(sqlx::Error::RowNotFound)?)
-    }
 }
 
 pub(super) async fn serve(
@@ -159,10 +150,10 @@ async fn advance_battle(connection: &mut AnyConnection, revision: &Revision) -> 
     let ages = verdict.status() == Status::Settled && !has_finding && verdict.resolution.is_empty();
     let advance = query_scalar(
         "INSERT INTO battles (battle_id, revision, seq, status, game, build, first_ruled_at, setup_hash,
-             frames, frames_crc, ended, had_finding, has_record, aging_since)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+             frames, frames_crc, ended, had_finding, has_record, aging_since, reason)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
          ON CONFLICT (battle_id) DO UPDATE SET
-             revision = excluded.revision, seq = excluded.seq, status = excluded.status,
+             revision = excluded.revision, seq = excluded.seq, status = excluded.status, reason = excluded.reason,
              frames = excluded.frames, frames_crc = excluded.frames_crc, ended = excluded.ended,
              had_finding = battles.had_finding | excluded.had_finding,
              has_record = battles.has_record | excluded.has_record,
@@ -184,7 +175,8 @@ async fn advance_battle(connection: &mut AnyConnection, revision: &Revision) -> 
         .bind(i64::from(identity.extent.ended))
         .bind(i64::from(has_finding))
         .bind(i64::from(record.is_some()))
-        .bind(if ages { verdict.ruled_at_ms } else { 0 });
+        .bind(if ages { verdict.ruled_at_ms } else { 0 })
+        .bind(i64::from(verdict.reason));
     Ok(advance.fetch_all(connection).await?.pop())
 }
 
