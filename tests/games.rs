@@ -133,6 +133,7 @@ async fn holds_only_the_faulty_battle(games: &Path, faults: &[(&[u8], &[&str])])
         let (mut bystanders, mut stream) = (server.stream().await, server.stream().await);
         let others: Vec<_> = (0..4).map(|other| honest("game", &format!("{number}-{other}"))).collect();
         others.iter().for_each(|events| bystanders.send(events, 0..80));
+        bystanders.resume(&others[3]).await;
         let frame = |frame| if frame == 50 { trigger.to_vec() } else { strikes(frame) };
         stream.send_all(&brawl("game", &format!("{number}"), frame, |_, _| ()));
         let held = stream.verdict().await;
@@ -286,6 +287,7 @@ async fn a_new_build_is_picked_up_and_the_battles_that_waited_for_it_are_ruled()
     assert_eq!(live(&server, &waiting).await.reason(), Reason::UnknownBuild);
     let mut stream = server.stream().await;
     [&old, &straddling].iter().for_each(|events| stream.send(events, 0..50));
+    stream.resume(&straddling).await;
 
     starter(games.path(), "lua", "new");
     let settled = |id| {

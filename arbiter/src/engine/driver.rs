@@ -1,6 +1,6 @@
 //! Joins a battle to a host. Live battles, uploads and files all go through here.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::sync::Arc;
 
 use arbiter_proto::{Assessment, Reason, Record, RecordError, Refusal, RefusalCode, Setup};
@@ -16,7 +16,7 @@ const REBUILDS: u8 = 2;
 
 thread_local! {
     /// Shared by all the battles that a thread steps, so it stays in the cache.
-    static SCRATCH: RefCell<(Run, Sample)> = RefCell::default();
+    static SCRATCH: Cell<Option<Box<(Run, Sample)>>> = const { Cell::new(None) };
 }
 
 /// A battle that has been assessed, with what is needed to store it.
@@ -63,27 +63,29 @@ impl Driver {
 
     /// Steps the runs that are due, but no more than `most`.
     pub fn advance(&mut self, battle: &Mutex<Battle>, most: usize) -> Result<(), Refusal> {
-        SCRATCH.with_borrow_mut(|(run, sample)| {
-            if !std::mem::replace(&mut self.started, true) {
-                self.start(battle, sample)?;
+        // It is taken rather than borrowed: opening a build may run its samples on this thread.
+        let mut scratch = SCRATCH.take().unwrap_or_default();
+        let (run, sample) = &mut *scratch;
+        if !std::mem::replace(&mut self.started, true) {
+            self.start(battle, sample)?;
+        }
+        for _ in 0..most {
+            if !battle.lock().take_run(run) {
+                break;
             }
-            for _ in 0..most {
-                if !battle.lock().take_run(run) {
-                    break;
+            if self.shadow.is_some() {
+                let stepped = self.step(battle, run, sample);
+                let mut battle = battle.lock();
+                match stepped {
+                    Ok(()) => battle.absorb(run, sample),
+                    Err(fault) => battle.fail(Reason::SimFault, fault.to_string()),
                 }
-                if self.shadow.is_some() {
-                    let stepped = self.step(battle, run, sample);
-                    let mut battle = battle.lock();
-                    match stepped {
-                        Ok(()) => battle.absorb(run, sample),
-                        Err(fault) => battle.fail(Reason::SimFault, fault.to_string()),
-                    }
-                    let finished = self.shadow.take_if(|_| !battle.is_playing());
-                    drop((battle, finished));
-                }
+                let finished = self.shadow.take_if(|_| !battle.is_playing());
+                drop((battle, finished));
             }
-            Ok(())
-        })
+        }
+        SCRATCH.set(Some(scratch));
+        Ok(())
     }
 
     fn start(&mut self, battle: &Mutex<Battle>, sample: &mut Sample) -> Result<(), Refusal> {

@@ -11,13 +11,13 @@ use sim_core::{Frame, Level, Sample, Seat, Spec};
 
 use crate::battle::Run;
 use crate::engine::{Replay, Shadow};
-use crate::hosts::{Builds, Game};
+use crate::hosts::{Builds, Opened};
 
 /// A record, and the game to run it on.
 #[derive(Clone)]
 pub struct Subject {
     record: Record,
-    game: Arc<dyn Game>,
+    build: Opened,
     setup: sim_core::Setup,
 }
 
@@ -28,13 +28,17 @@ impl Subject {
         let setup = record.setup()?;
         setup.check()?;
         let build = build.unwrap_or(&setup.build);
-        let game = builds.open(&setup.game, build).map_err(anyhow::Error::msg)?.game;
-        Ok(Self { record, game, setup: sim_core::Setup { build: build.into(), ..setup.for_game(None) } })
+        let opened = builds.open(&setup.game, build).map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            record,
+            build: opened,
+            setup: sim_core::Setup { build: build.into(), ..setup.for_game(None) },
+        })
     }
 
     /// What the game declares.
     pub fn spec(&self) -> &Arc<Spec> {
-        self.game.spec()
+        self.build.game.spec()
     }
 
     /// Starts a run, and leaves it at frame 0.
@@ -60,7 +64,7 @@ impl Subject {
     }
 
     fn shadow(&self, saved: Option<&[u8]>) -> Result<Shadow> {
-        Ok(Shadow::start(&*self.game, &self.setup, saved, false)?)
+        Ok(Shadow::start(&*self.build.game, &self.setup, saved, false)?)
     }
 }
 
