@@ -25,10 +25,10 @@ async fn fill(url: &str) {
          INSERT INTO verdicts (seq, battle_id, revision, body)
              SELECT n, 'b' || ({first} + n), 1, (SELECT body FROM verdicts WHERE seq = 1) FROM numbers;
          INSERT INTO battles (battle_id, revision, seq, status, game, build, first_ruled_at, setup_hash,
-                 frames, frames_crc, ended, had_finding, has_record, aging_since)
+                 frames, frames_crc, ended, had_finding, has_record, aging_since, reason)
              SELECT 'b' || ({first} + n), 1, n, CASE WHEN n % 10000 = 0 THEN {held} ELSE {settled} END,
                  CASE WHEN n < 500 THEN 'old' ELSE 'arena' END, 'v' || (n / 100000), {now},
-                 (SELECT setup_hash FROM battles WHERE seq = 1), 450, 0, 1, 0, n / 900000, 0 FROM numbers;
+                 (SELECT setup_hash FROM battles WHERE seq = 1), 450, 0, 1, 0, n / 900000, 0, 0 FROM numbers;
          INSERT INTO seats (player_id, battle_id, seat, ruling, diverged, faulted)
              SELECT * FROM (
                  SELECT 'p' || (n % 100000) AS player, 'b' || ({first} + n) AS battle, 0 AS seat FROM numbers

@@ -6,6 +6,7 @@
 mod catch_up;
 mod corpus;
 mod game;
+mod hosts;
 mod meter;
 mod relay;
 mod server;
@@ -16,13 +17,19 @@ use std::cell::LazyCell;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> anyhow::Result<()> {
+    if let Ok(task) = std::env::var(hosts::CHILD) {
+        return hosts::measure(&task);
+    }
     let (flags, parts): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
     let quick = flags.iter().any(|flag| flag == "--quick");
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let corpus = LazyCell::new(|| corpus::dungeons(if quick { 60 } else { 300 }).expect("bots can play"));
+    let corpus = LazyCell::new(|| corpus::dungeons(300).expect("bots can play"));
     if wants("game") {
         game::run(&corpus)?;
+    }
+    if wants("hosts") {
+        hosts::run(&corpus, quick)?;
     }
     if wants("server") {
         server::run(&corpus, quick)?;

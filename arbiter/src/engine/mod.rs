@@ -2,12 +2,14 @@
 
 mod chores;
 mod driver;
+mod gate;
 mod inline;
 mod live;
 mod memory;
 mod outage;
 mod overload;
 mod pool;
+mod prefetch;
 mod replay;
 mod session;
 mod settle;
@@ -23,6 +25,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 pub use driver::Assessed;
+pub use gate::Gatekeeper;
 pub use inline::{AssessError, Inline, assess};
 pub use memory::default_max_memory;
 pub use replay::{Replay, Shadow};

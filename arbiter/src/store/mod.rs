@@ -1,5 +1,6 @@
 //! The database: verdicts, records and cohorts. The same SQL runs on SQLite and on PostgreSQL.
 
+mod builds;
 mod cohorts;
 mod connect;
 mod read;
