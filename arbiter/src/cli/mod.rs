@@ -11,6 +11,7 @@ mod output;
 mod records;
 mod remote;
 mod serve;
+mod starter;
 mod trial;
 mod verdicts;
 mod verify;

@@ -1,6 +1,7 @@
 //! The `Shadow` stream.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arbiter_proto::{Draining, Notice, ShadowRequest, ShadowResponse, notice};
 use futures::{Stream, TryStreamExt};
@@ -12,6 +13,8 @@ use crate::engine::{Engine, Session};
 
 /// A response of several notices stays under this size, which any gRPC client accepts.
 const RESPONSE_BYTES: usize = 1 << 20;
+/// How often a stream that is ahead of the workers is looked at again.
+const CONGESTION: Duration = Duration::from_millis(5);
 
 type Responses = mpsc::Sender<Result<ShadowResponse, Status>>;
 
@@ -27,6 +30,7 @@ pub(super) async fn run(
     let draining = engine.draining.cancelled();
     tokio::pin!(draining);
     while receiving || !session.is_idle() {
+        let congested = receiving && session.is_congested();
         tokio::select! {
             biased;
             notices = session.notices() => if !send(&responses, notices).await {
@@ -36,9 +40,9 @@ pub(super) async fn run(
                 (receiving, drained) = (false, true);
                 session.stop_receiving();
             }
-            request = requests.try_next(), if receiving => {
-                let malformed = |error| Status::invalid_argument(format!("a batch cannot be read: {error}"));
-                match request.and_then(|request| request.map(|r| r.check().and_then(|()| session.receive(&r).map_err(malformed))).transpose()) {
+            () = tokio::time::sleep(CONGESTION), if congested => {}
+            request = requests.try_next(), if receiving && !congested => {
+                match request.and_then(|request| request.map(|r| receive(&mut session, &r)).transpose()) {
                     Ok(Some(())) => {}
                     ended => {
                         (receiving, failure) = (false, ended.err());
@@ -59,6 +63,13 @@ pub(super) async fn run(
     if let Some(status) = failure {
         _ = responses.send(Err(status)).await;
     }
+}
+
+fn receive(session: &mut Session, request: &ShadowRequest) -> Result<(), Status> {
+    request.check()?;
+    session
+        .receive(request)
+        .map_err(|error| Status::invalid_argument(format!("a batch cannot be read: {error}")))
 }
 
 /// Returns whether the peer is still there.

@@ -20,6 +20,7 @@ static SERVICE: LazyLock<(Runtime, Arc<Engine>)> = LazyLock::new(|| {
     let settings = Settings {
         workers: 1,
         max_battles: 10_000,
+        max_memory: u64::MAX,
         // The battles that one input leaves unfinished must not pile up under the next.
         reconnect_grace: Duration::ZERO,
         idle_timeout: long,
