@@ -4,9 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use arbiter_sdk::security::{Credentials, KeyPair};
-use arbiter_sdk::{Address, Calls};
+use arbiter_sdk::{Address, Battle, Calls, Client};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa};
 use tempfile::TempDir;
+
+use crate::harness::*;
 
 /// In every token, so that one search finds any that leaks.
 pub const SECRET: &str = "s3cr3t-0123456789";
@@ -80,15 +82,15 @@ impl Keys {
     }
 
     /// `serve`, run in this folder so that its files can be named plainly. It logs to `log`.
-    pub fn serve(&self, args: &str) -> crate::harness::Server {
+    pub fn serve(&self, args: &str) -> Server {
         let data = std::sync::Arc::new(TempDir::new().unwrap());
         let mut serve = self.command(&format!("serve --listen 127.0.0.1:0 --admin 127.0.0.1:0 {args}"));
         serve.arg("--data").arg(data.path()).stderr(fs::File::create(self.path("log")).unwrap());
-        crate::harness::Server::spawn(&mut serve, data)
+        Server::spawn(&mut serve, data)
     }
 
     pub fn command(&self, line: &str) -> std::process::Command {
-        let mut command = crate::harness::command(&line.split_whitespace().collect::<Vec<_>>());
+        let mut command = command(&line.split_whitespace().collect::<Vec<_>>());
         command.current_dir(&self.0);
         command
     }
@@ -104,18 +106,15 @@ impl Keys {
                 tokio::time::sleep(std::time::Duration::from_millis(50)).await;
             }
         };
-        let waited = tokio::time::timeout(crate::harness::PATIENCE, waiting).await;
+        let waited = tokio::time::timeout(PATIENCE, waiting).await;
         assert!(waited.is_ok(), "{words:?} is not in: {}", self.log());
     }
 }
 
-/// Opens a battle and gives it all its frames.
-pub fn relay(client: &arbiter_sdk::Client, events: &[arbiter_proto::Event]) -> arbiter_sdk::Battle {
-    let battle = client.open(crate::harness::setup_of(events).clone()).unwrap();
-    for event in events {
-        if let Some(arbiter_proto::event::Kind::Frames(run)) = &event.kind {
-            run.frames.iter().for_each(|frame| battle.frame(frame));
-        }
-    }
+/// An honest duel, sent but not ended.
+pub fn played(client: &Client, id: &str) -> Battle {
+    let events = honest_duel(id);
+    let battle = open(client, &events, id);
+    relay(&battle, &events);
     battle
 }

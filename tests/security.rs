@@ -129,8 +129,7 @@ async fn a_live_battle_outlasts_the_rotation_of_its_token() {
     let server = keys.serve(&format!("--tokens tokens {TLS}"));
     keys.write("mine", &token("battle-server"));
     let credentials = Credentials { token_file: Some(keys.path("mine")), ..keys.trusting() };
-    let mut battle =
-        relay(&Client::with_credentials([&server.address], &credentials).unwrap(), &honest_duel("turn"));
+    let mut battle = played(&Client::with_credentials([&server.address], &credentials).unwrap(), "turn");
     assert!(matches!(timeout(PATIENCE, battle.news()).await.unwrap(), News::Decided(_)));
     keys.grant(&[("battle-server", "new")]);
     keys.logged("the tokens have changed").await;

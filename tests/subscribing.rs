@@ -18,7 +18,7 @@ async fn listener() -> (TcpListener, String) {
 }
 
 async fn decided(client: &Client, name: &str) -> Battle {
-    let mut battle = relay(client, &honest_duel(name));
+    let mut battle = played(client, name);
     assert!(matches!(timeout(PATIENCE, battle.news()).await.unwrap(), News::Decided(_)));
     battle
 }
@@ -85,7 +85,7 @@ async fn a_secured_relay_gives_its_battles_only_to_a_subscriber() {
     let (keys, (listener, address)) = (Keys::new(), listener().await);
     let gate = Gate::default().with_tls(&keys.pair("server"), Some(&keys.path("ca.pem"))).unwrap();
     let client = Client::listen(listener, &gate.with_tokens(&keys.path("tokens")).unwrap()).unwrap();
-    let battle = relay(&client, &honest_duel("secured"));
+    let battle = played(&client, "secured");
     keys.write("mine", &token("operator"));
     let server = keys.serve(&format!(
         "--subscribe {} --subscribe-ca ca.pem --subscribe-cert client.pem --subscribe-key client.key \

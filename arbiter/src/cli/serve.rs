@@ -150,7 +150,7 @@ impl Serve {
         };
         let subscribed = rpc::subscribe(engine.clone(), relays).map(Ok);
         tokio::select! {
-            served = try_join(rpc::serve_behind(&gate, engine.clone(), listener), subscribed) => _ = served?,
+            served = try_join(rpc::serve_behind(&gate, engine.clone(), listener), subscribed) => served?.0,
             served = rpc::serve_admin(&gate, engine.clone(), admin, metrics) => served?,
             failed = drain => return failed,
         }
