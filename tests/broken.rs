@@ -101,8 +101,8 @@ fn a_shadow_that_differs_on_a_second_run_is_held_and_blames_nobody() {
     assert_eq!(rulings(&assessment.seats), [Ruling::Unverified; 2]);
 }
 
-/// Serves the counter from this process, and returns the address.
-async fn serve(data: &std::path::Path) -> String {
+/// Serves the counter from this process, and returns the address and the engine.
+async fn serve(data: &std::path::Path) -> (String, std::sync::Arc<Engine>) {
     let long = Duration::from_secs(600);
     let settings = Settings {
         workers: 1,
@@ -118,15 +118,15 @@ async fn serve(data: &std::path::Path) -> String {
     let engine = Engine::start(settings, builds().into(), Store::open(data).await.unwrap()).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    tokio::spawn(arbiter::rpc::serve(engine, listener));
-    address
+    tokio::spawn(arbiter::rpc::serve(engine.clone(), listener));
+    (address, engine)
 }
 
 #[tokio::test]
 async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
     const MEBIBYTES: u32 = 90;
     let data = tempfile::tempdir().unwrap();
-    let address: Address = serve(data.path()).await.parse().unwrap();
+    let address: Address = serve(data.path()).await.0.parse().unwrap();
     let (requests, outgoing) = tokio::sync::mpsc::channel::<ShadowRequest>(1);
     let mut calls = address.connect().await.unwrap();
     let mut responses = calls.shadow(ReceiverStream::new(outgoing)).await.unwrap().into_inner();
@@ -162,7 +162,8 @@ async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
 #[tokio::test]
 async fn a_panic_holds_that_battle_alone() {
     let data = tempfile::tempdir().unwrap();
-    let client = Client::new([serve(data.path()).await]).unwrap();
+    let (address, engine) = serve(data.path()).await;
+    let client = Client::new([address]).unwrap();
 
     let [broken, healthy] =
         ["panic", "healthy"].map(|mode| client.open(setup_of(&record(mode)).clone()).unwrap());

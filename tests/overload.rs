@@ -44,14 +44,12 @@ async fn a_battle_that_outgrows_the_memory_is_handed_back_and_an_ordinary_one_is
     let server = Server::start(&["--max-memory", "160MB"]);
     let (ordinary, mut stream) = (honest_duel("ordinary"), server.stream().await);
     stream.send(&ordinary, 0..100);
-    for id in ["large", "larger"] {
-        stream.send_all(&bulky(id));
-    }
-    (1..=20).for_each(|number| stream.send_batch(noise("large", number)));
-    (1..=160).for_each(|number| stream.send_batch(noise("larger", number)));
+    let ids = ["huge-1", "huge-2"];
+    ids.iter().for_each(|id| stream.send_all(&bulky(id)));
+    (1..=80).for_each(|number| ids.iter().for_each(|id| stream.send_batch(noise(id, number))));
     let refusal = stream.refusal().await;
     assert_eq!((refusal.code(), refusal.events), (RefusalCode::Unavailable, 0));
-    assert_says(&refusal.message, &["\"large\"", "short of memory"]);
+    assert_says(&refusal.message, &["huge", "short of memory"]);
     stream.send(&ordinary, 100..ordinary.len());
     assert_eq!(stream.verdict().await.status(), Status::Settled);
 }

@@ -141,7 +141,7 @@ async fn play(
             let events = &corpus[opened as usize % corpus.len()];
             playing.extend(senders.iter().map(|client| Playing::open(client, opened, events)));
         }
-        for over in playing.extract_if(.., |battle| battle.advance(5 + battle.number as usize % 37)) {
+        for over in playing.extract_if(.., |battle| battle.advance(2 + battle.number as usize % 29)) {
             ending.spawn(over.battle.end(3 * PATIENCE));
         }
     }

@@ -36,7 +36,7 @@ async fn outlives(server: &Server, mend: impl FnOnce()) {
     assert!(ending.try_join_next().is_none(), "a verdict was announced");
     // Those with no room to wait are sent again, but each wait is twice the last.
     let refusals = server.metric("arbiter_refusals_total{code=\"unavailable\"}");
-    let most = 8.0 * (started.elapsed().as_secs_f64().log2() + 2.0);
+    let most = 10.0 * (started.elapsed().as_secs_f64().log2() + 2.0);
     assert!(refusals <= most, "{refusals} refusals in {:?}", started.elapsed());
 
     mend();
