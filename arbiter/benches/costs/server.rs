@@ -97,6 +97,7 @@ pub fn run(corpus: &[Recording], quick: bool) -> Result<()> {
             }
         }
         pace(&mut relays, 3).await?;
+        eprintln!("measuring the server, process {}, for {seconds} s", server.process.id());
         let before = server.cpu()?;
         let seen = pace(&mut relays, seconds).await?;
         anyhow::Ok((seen, server.cpu()? - before, resident(server.process.id())?))
