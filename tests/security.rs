@@ -177,13 +177,14 @@ fn every_command_presents_its_token_and_certificate() {
         "record get b",
         "players show p",
         "games list",
-        "rerule b",
+        "rerule b --with-build 1.0 --dry-run",
         "resolve b --void --reason why",
     ] {
         let mut command = keys.command(&format!("{line} {flags}"));
-        finish(&mut command).fails_with(&["needs a token"]);
+        finish(&mut command).fails_with(&["needs a token", "ARBITER_TOKEN"]);
         finish(command.env("ARBITER_TOKEN", token("operator"))).ok();
     }
+    server.run(&["verdicts", "list"]).fails_with(&["--tls-ca"]);
     keys.write("mine", &token("reader"));
     finish(&mut keys.command(&format!("bots --token-file mine {flags}")))
         .fails_with(&["battle-server", "reader"]);

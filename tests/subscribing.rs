@@ -49,10 +49,10 @@ async fn it_redials_with_backoff_and_finds_the_relay_that_replaces_one() {
     let _server = Server::start(&["--subscribe", &address]);
     drop(listener.accept().await.unwrap());
     let started = std::time::Instant::now();
-    for _ in 0..5 {
+    for _ in 0..8 {
         drop(timeout(PATIENCE, listener.accept()).await.unwrap().unwrap());
     }
-    // The waits double from 50 ms. A slow machine only makes them longer.
+    // An attempt connects at most twice, so that took four waits, which double from 50 ms.
     assert!(started.elapsed() > Duration::from_millis(700));
 
     // The port stays bound between the two relays, so no other test can take it.

@@ -7,6 +7,7 @@ use arbiter_sdk::Address;
 use arbiter_sdk::security::{Credentials, Gate, KeyPair};
 use clap::Args;
 use tokio::net::TcpListener;
+use tonic::{Code, Status};
 
 /// A variable and not a flag, since every user of a machine can read a command line.
 const TOKEN_VARIABLE: &str = "ARBITER_TOKEN";
@@ -56,6 +57,17 @@ impl Caller {
             identity: key_pair("client", &self.client_cert, &self.client_key)?,
         }))
     }
+}
+
+/// A failed call's message, with the flags that may mend it.
+pub fn explain(status: &Status) -> String {
+    // A connection's own failure has a source, and one that the server sent has none.
+    let hint = match (status.code(), std::error::Error::source(status)) {
+        (Code::Unauthenticated, _) => " (see ARBITER_TOKEN, --token-file and --client-cert)",
+        (_, Some(_)) => " (the connection broke; if the server uses TLS, check --tls-ca and --client-cert)",
+        _ => "",
+    };
+    format!("{}{hint}", status.message())
 }
 
 /// What `serve` demands of its callers.

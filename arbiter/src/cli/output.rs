@@ -54,7 +54,7 @@ pub fn complain(error: &anyhow::Error) -> Exit {
     let mut causes: Vec<String> = Vec::new();
     for cause in error.chain() {
         let status = cause.downcast_ref::<tonic::Status>();
-        causes.push(status.map_or_else(|| cause.to_string(), |status| status.message().into()));
+        causes.push(status.map_or_else(|| cause.to_string(), super::access::explain));
         if status.is_some() {
             break;
         }
