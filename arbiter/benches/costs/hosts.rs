@@ -19,6 +19,8 @@ use crate::meter::{family, micros_each, process_cpu, resident};
 pub const CHILD: &str = "ARBITER_BENCH_HOST";
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const BRAWL_SEATS: u32 = 4;
+/// How many of a battle's first runs are stepped.
+const RUNS: usize = 60;
 /// Each measurement lasts for at least this much CPU time.
 const LEAST: Duration = Duration::from_secs(2);
 
@@ -131,10 +133,10 @@ pub fn measure(task: &str) -> Result<()> {
         let (mut cpu, mut frames, mut memory, mut sample) = (Duration::ZERO, 0, 0, Sample::default());
         while cpu < LEAST {
             let start = |_| Shadow::start(&*opened.game, &setup, None, false);
-            let mut shadows = (0..battles.max(50)).map(start).collect::<Result<Vec<_>, _>>()?;
+            let mut shadows = (0..battles.max(200)).map(start).collect::<Result<Vec<_>, _>>()?;
             let before = total(process_cpu);
             for group in shadows.chunks_mut(battles) {
-                for run in runs.iter().take(if battles == 1 { usize::MAX } else { 40 }) {
+                for run in runs.iter().take(RUNS) {
                     for shadow in &mut *group {
                         shadow.step(run.ask(Level::Off), run.count, &mut sample)?;
                         frames += u64::from(sample.stepped);

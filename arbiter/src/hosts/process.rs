@@ -1,5 +1,6 @@
 //! Games that run as child processes, and which battle goes in which process.
 
+mod affinity;
 mod child;
 mod inbox;
 mod pipes;

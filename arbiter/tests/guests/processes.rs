@@ -44,7 +44,7 @@ fn battles_spread_over_the_cores_and_processes_end_with_the_game() {
     battles.extend(start_many(&*game, 1));
     assert_eq!(living(&folder).len(), cores() + 1);
     drop((battles, game));
-    assert_eq!(living(&folder), [0u32; 0]);
+    assert_eq!(living(&folder), ['R'; 0]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 
+use super::affinity::Together;
 use super::child::Child;
 use super::inbox::Inbox;
 use super::watch::{TICK, Watch};
@@ -26,6 +27,8 @@ pub struct Pipes {
     output: Output,
     /// When its memory was last measured.
     weighed: Instant,
+    /// The core that it is held to.
+    core: Option<usize>,
 }
 
 /// Reads what is there, if anything.
@@ -52,12 +55,16 @@ impl Pipes {
             inbox: Inbox::default(),
             output: Output::default(),
             weighed: Instant::now(),
+            core: None,
         })
     }
 
     /// The answer to `message`, or why the process must be given up.
     pub fn call(&mut self, mut message: &[u8], mut watch: Watch<'_>) -> Result<&[u8], String> {
         self.inbox.clear();
+        // A runtime that is starting up sizes its thread pools by the cores that it can use.
+        let is_brief = !watch.is_startup();
+        let mut together = is_brief.then(|| Together::with(self.child.pid(), &mut self.core)).flatten();
         loop {
             self.send(&mut message);
             self.receive(!message.is_empty());
@@ -65,6 +72,9 @@ impl Pipes {
                 break;
             }
             if watch.is_due() {
+                if let Some(together) = together.take() {
+                    together.part(self.child.pid(), &mut self.core);
+                }
                 if self.child.has_exited() {
                     return Err(match self.child.end() {
                         Ok(status) => format!("its process ended with {status}"),
