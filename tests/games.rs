@@ -200,7 +200,7 @@ async fn c_as_a_process() {
     rewrite(
         &folder.join("build.toml"),
         "\"lua\"\nmain = \"game.lua\"",
-        "\"process\"\ncommand = [\"./game\"]",
+        "\"process\"\ncommand = [\"./game\"]\nbattles_per_process = 100",
     );
     rules_as_the_rust_game_does(games.path()).await;
     shell(&folder, "cc -O1 -rdynamic -I. -o game arbiter*.c $ROOT/tests/guests/faulty.c");

@@ -11,8 +11,9 @@ use super::replay::{Replay, Shadow};
 use crate::battle::{Battle, Extent, Review, Run};
 use crate::hosts::{Builds, Fault, Opened};
 
-/// How often a battle's state is rebuilt after its host lost it.
-const REBUILDS: u8 = 2;
+/// A battle that has lost its state this often runs alone, where nothing can lose it again. Putting
+/// every neighbour of one crash alone could take a thousand processes.
+const SHARED_TRIES: u8 = 3;
 
 thread_local! {
     /// Shared by all the battles that a thread steps, so it stays in the cache.
@@ -101,6 +102,7 @@ impl Driver {
         match started {
             Ok(()) => battle.begin(spec, sample),
             Err(fault @ Fault::Refused(_)) => return Err(battle.refusal(RefusalCode::BadSetup, fault)),
+            Err(fault @ Fault::Full(_)) => return Err(battle.refusal(RefusalCode::Unavailable, fault)),
             Err(fault) => battle.fail(Reason::SimFault, fault.to_string()),
         }
         let finished = self.shadow.take_if(|_| !battle.is_playing());
@@ -110,18 +112,18 @@ impl Driver {
 
     fn fresh_shadow(&self) -> Result<Shadow, Fault> {
         let opened = self.opened.as_ref().expect("nothing is stepped without a build");
-        Shadow::start(&*opened.game, &self.setup, None, self.losses > 0)
+        Shadow::start(&*opened.game, &self.setup, None, self.losses >= SHARED_TRIES)
     }
 
     /// Repeats `attempt` for as long as its failure may be another battle's fault.
     fn persist<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         loop {
-            match attempt(self) {
-                Err(Fault::Lost(_)) if self.losses < REBUILDS => {
-                    (self.shadow, self.losses) = (None, self.losses + 1)
-                }
+            self.losses = match attempt(self) {
+                Err(Fault::Lost(_)) if self.losses < SHARED_TRIES => self.losses + 1,
+                Err(Fault::Implicated(_)) if self.losses < SHARED_TRIES => SHARED_TRIES,
                 result => return result,
-            }
+            };
+            self.shadow = None;
         }
     }
 

@@ -66,9 +66,9 @@ impl Run {
 
 impl Shadow {
     /// As [`Game::start`].
-    pub fn start(game: &dyn Game, setup: &Setup, saved: Option<&[u8]>, again: bool) -> Result<Self, Fault> {
+    pub fn start(game: &dyn Game, setup: &Setup, saved: Option<&[u8]>, alone: bool) -> Result<Self, Fault> {
         Ok(Self {
-            instance: game.start(setup, saved, again)?,
+            instance: game.start(setup, saved, alone)?,
             seats: setup.seats.len(),
             facts: game.spec().facts.len(),
         })

@@ -122,7 +122,7 @@ impl Game for LuaGame {
         &self.spec
     }
 
-    fn start(&self, setup: &Setup, saved: Option<&[u8]>, _again: bool) -> Result<Box<dyn Instance>, Fault> {
+    fn start(&self, setup: &Setup, saved: Option<&[u8]>, _alone: bool) -> Result<Box<dyn Instance>, Fault> {
         let sandbox = Sandbox::new(&self.scripts, self.limits.memory_bytes)?;
         let begun =
             sandbox.call(self.limits.start, || begin(&sandbox, setup, saved), || "as it started".into())?;

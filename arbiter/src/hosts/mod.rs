@@ -28,9 +28,15 @@ pub enum Fault {
     /// The game trapped, panicked, exited or passed a limit. The text includes its last output.
     #[error("{0}")]
     Game(String),
-    /// The battle's state is gone, perhaps through another battle's fault. Start again and replay.
+    /// The battle's state is gone through another battle's fault. Start again and replay.
     #[error("{0}")]
     Lost(String),
+    /// What it shared with other battles failed during its own call. Replay it alone to find out.
+    #[error("{0}")]
+    Implicated(String),
+    /// The host has no room for another battle just now.
+    #[error("{0}")]
+    Full(String),
 }
 
 /// What an isolated game may use. Times are CPU time, so a busy machine faults nothing.
@@ -55,9 +61,9 @@ pub trait Game: Send + Sync {
     /// What the game declares.
     fn spec(&self) -> &Arc<Spec>;
 
-    /// A battle at frame 0, or in the state that `saved` holds. `again` says that this battle was
-    /// [lost](Fault::Lost) before, so it should now share its fate with no other.
-    fn start(&self, setup: &Setup, saved: Option<&[u8]>, again: bool) -> Result<Box<dyn Instance>, Fault>;
+    /// A battle at frame 0, or in the state that `saved` holds. If `alone`, it must share its fate
+    /// with no other.
+    fn start(&self, setup: &Setup, saved: Option<&[u8]>, alone: bool) -> Result<Box<dyn Instance>, Fault>;
 }
 
 /// One battle in a game. Successive calls may come from different threads.

@@ -37,7 +37,7 @@ impl<S: Simulation + Send + 'static> Game for Native<S> {
         &self.spec
     }
 
-    fn start(&self, setup: &Setup, saved: Option<&[u8]>, _again: bool) -> Result<Box<dyn Instance>, Fault> {
+    fn start(&self, setup: &Setup, saved: Option<&[u8]>, _alone: bool) -> Result<Box<dyn Instance>, Fault> {
         let started = catch_unwind(|| saved.map_or_else(|| S::start(setup), |saved| S::load(setup, saved)));
         let game = started.map_err(|panic| panicked(&*panic, "as it started"))?.map_err(Fault::Refused)?;
         Ok(Box::new(Running { game, seats: setup.seats.len() as u32 }))

@@ -107,14 +107,11 @@ impl Game for Pool {
         &self.spec
     }
 
-    fn start(&self, setup: &Setup, saved: Option<&[u8]>, again: bool) -> Result<Box<dyn Instance>, Fault> {
-        let alone = again || self.battles_per_process <= 1;
-        let process = if alone {
-            self.launcher.launch().map_err(Fault::Game)
-        } else {
-            self.place().map_err(Fault::Lost)
-        };
-        Tenant::new(process?, alone).start(setup, saved)
+    fn start(&self, setup: &Setup, saved: Option<&[u8]>, alone: bool) -> Result<Box<dyn Instance>, Fault> {
+        let alone = alone || self.battles_per_process <= 1;
+        // The command has run before, so it fails now only for want of descriptors, memory or pids.
+        let process = if alone { self.launcher.launch() } else { self.place() };
+        Tenant::new(process.map_err(Fault::Full)?, alone).start(setup, saved)
     }
 }
 
@@ -152,10 +149,6 @@ impl Tenant {
     fn new(process: Arc<Process>, alone: bool) -> Self {
         Self { battle: process.next_battle.fetch_add(1, Relaxed), process, alone }
     }
-
-    fn death(&self, text: String) -> Fault {
-        if self.alone { Fault::Game(text) } else { Fault::Lost(text) }
-    }
 }
 
 impl Link for Tenant {
@@ -167,7 +160,7 @@ impl Link for Tenant {
         let process = &*self.process;
         let mut pipes = process.take_turn()?;
         if process.health.is_dead() {
-            return Err(self.death("the game's process has died".into()));
+            return Err(Fault::Lost("the game's process has died".into()));
         }
         let mut message = std::mem::take(&mut *process.ended.lock());
         message.reserve(1024);
@@ -181,7 +174,8 @@ impl Link for Tenant {
             };
         process.health.set_dead();
         pipes.close();
-        Err(self.death(pipes.output().explain(request, &cause)))
+        let text = pipes.output().explain(request, &cause);
+        Err(if self.alone { Fault::Game(text) } else { Fault::Implicated(text) })
     }
 }
 

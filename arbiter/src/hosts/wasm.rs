@@ -94,7 +94,7 @@ impl Game for Wasm {
         &self.spec
     }
 
-    fn start(&self, setup: &Setup, saved: Option<&[u8]>, _again: bool) -> Result<Box<dyn Instance>, Fault> {
+    fn start(&self, setup: &Setup, saved: Option<&[u8]>, _alone: bool) -> Result<Box<dyn Instance>, Fault> {
         self.compiled.instantiate()?.start(setup, saved)
     }
 }
@@ -114,7 +114,7 @@ struct State {
 
 impl Compiled {
     fn instantiate(&self) -> Result<Running, Fault> {
-        let meter = Meter::new(self.limits.memory_bytes).map_err(Fault::Game)?;
+        let meter = Meter::new(self.limits.memory_bytes).map_err(Fault::Full)?;
         let state = State { memory: None, meter, wasi: Wasi::new(self.assets.clone()) };
         let mut store = Store::new(self.linked.module().engine(), state);
         store.limiter(|state| &mut state.meter);

@@ -52,7 +52,7 @@ fn a_death_loses_the_battles_of_one_process_and_blames_none() {
     let folder = faulty_c();
     let game = folder.process(&NOTED, 100);
     let mut battles = start_many(&*game, 3 * cores());
-    assert!(matches!(step(&mut battles[0], &[b"!exit"]), Err(Fault::Lost(_))));
+    assert!(matches!(step(&mut battles[0], &[b"!exit"]), Err(Fault::Implicated(_))));
     let faults: Vec<_> = battles[1..].iter_mut().filter_map(|battle| step(battle, &[b""]).err()).collect();
     assert!(matches!(faults[..], [Fault::Lost(_), Fault::Lost(_)]), "{faults:?}");
     assert!(start_many(&*game, cores()).iter_mut().all(|battle| step(battle, &[b""]).is_ok()));
@@ -71,7 +71,7 @@ fn a_battle_does_not_wait_out_its_neighbours_loop() {
     drop(neighbour);
     assert!(start_many(&*game, 2 * cores()).iter_mut().all(|battle| step(battle, &[b""]).is_ok()));
     assert!(!spinning.is_finished());
-    assert!(matches!(spinning.join().unwrap(), Err(Fault::Lost(_))));
+    assert!(matches!(spinning.join().unwrap(), Err(Fault::Implicated(_))));
 }
 
 #[test]

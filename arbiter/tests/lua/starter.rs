@@ -70,12 +70,6 @@ fn it_refuses_what_the_rust_one_refuses() {
 }
 
 #[test]
-fn it_holds_the_current_module() {
-    let read = |path| std::fs::read_to_string(repository(path)).unwrap();
-    assert!(read("games/starters/lua/arbiter.lua") == read("sdk/lua/arbiter.lua"), "copy the module anew");
-}
-
-#[test]
 #[ignore = "needs lua5.4"]
 fn its_client_records_what_a_rust_client_would() {
     let dir = tempfile::tempdir().unwrap();

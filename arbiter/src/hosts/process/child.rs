@@ -8,8 +8,8 @@ use std::sync::{LazyLock, mpsc};
 use parking_lot::Mutex;
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, getpid, getppid, kill_process_group, set_parent_process_death_signal,
-    waitid,
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, getpid, getppid, getrlimit, kill_process_group,
+    set_parent_process_death_signal, setrlimit, waitid,
 };
 
 type Order = (Command, mpsc::Sender<io::Result<process::Child>>);
@@ -46,6 +46,9 @@ static SWEEPER: LazyLock<Option<Mutex<process::Child>>> = LazyLock::new(|| {
 /// call this before any thread of a lower one can open a game.
 pub fn prepare() {
     LazyLock::force(&SPAWNER);
+    // Each process takes three descriptors, and the usual soft limit is 1,024.
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 fn tell_sweeper(change: char, group: Pid) {
