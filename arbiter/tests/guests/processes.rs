@@ -44,7 +44,7 @@ fn battles_spread_over_the_cores_and_processes_end_with_the_game() {
     battles.extend(start_many(&*game, 1));
     assert_eq!(living(&folder).len(), cores() + 1);
     drop((battles, game));
-    assert_eq!(living(&folder), [0u32; 0]);
+    assert_eq!(living(&folder), ['R'; 0]);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_death_loses_the_battles_of_one_process_and_blames_none() {
     let folder = faulty_c();
     let game = folder.process(&NOTED, 100);
     let mut battles = start_many(&*game, 3 * cores());
-    assert!(matches!(step(&mut battles[0], &[b"!exit"]), Err(Fault::Lost(_))));
+    assert!(matches!(step(&mut battles[0], &[b"!exit"]), Err(Fault::Implicated(_))));
     let faults: Vec<_> = battles[1..].iter_mut().filter_map(|battle| step(battle, &[b""]).err()).collect();
     assert!(matches!(faults[..], [Fault::Lost(_), Fault::Lost(_)]), "{faults:?}");
     assert!(start_many(&*game, cores()).iter_mut().all(|battle| step(battle, &[b""]).is_ok()));
@@ -71,7 +71,7 @@ fn a_battle_does_not_wait_out_its_neighbours_loop() {
     drop(neighbour);
     assert!(start_many(&*game, 2 * cores()).iter_mut().all(|battle| step(battle, &[b""]).is_ok()));
     assert!(!spinning.is_finished());
-    assert!(matches!(spinning.join().unwrap(), Err(Fault::Lost(_))));
+    assert!(matches!(spinning.join().unwrap(), Err(Fault::Implicated(_))));
 }
 
 #[test]
