@@ -2,7 +2,7 @@
 //!
 //! A game implements [`Simulation`] with [`Fx`] maths and a [`BattleRng`]. Each client steps it
 //! through a [`Reporter`], which produces the reports, the claim and the evidence that the battle
-//! server passes on to the arbiter.
+//! server passes on to the arbiter. [`playout`] says when to step, and [`telemetry`] how that went.
 
 #![deny(clippy::float_arithmetic)]
 
@@ -11,11 +11,14 @@ mod frames;
 pub mod guest;
 mod logged;
 mod math;
+pub mod netsim;
+pub mod playout;
 mod random;
 mod reporter;
 mod sample;
 mod simulation;
 mod spec;
+pub mod telemetry;
 pub mod trace;
 
 pub use digest::{Digest, Hasher};
@@ -33,3 +36,6 @@ pub use trace::{Level, Trace};
 #[doc(hidden)]
 #[cfg(feature = "sources")]
 pub const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
+/// A time or a duration in microseconds. The caller reads the clock, from any starting point.
+pub type Micros = u64;

@@ -1,9 +1,11 @@
 //! Properties of sim-core, on seeded inputs so that every run tries the same ones.
 
 mod math;
+mod playout;
 mod reporter;
 mod spec;
 mod streams;
+mod telemetry;
 mod trace;
 
 use proptest::test_runner::{Config, RngSeed};
