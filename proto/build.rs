@@ -9,7 +9,8 @@ use prost_types::field_descriptor_proto::{Label, Type};
 
 /// Messages that never become JSON.
 fn is_wire_only(message: &str) -> bool {
-    ["Batch", "Notice", "ShadowRequest", "ShadowResponse", "VerifyRequest", "Event"].contains(&message)
+    ["Batch", "Notice", "ShadowRequest", "ShadowResponse", "VerifyRequest", "Event", "NoSnapshot"]
+        .contains(&message)
 }
 
 fn serde_adapter(field: &FieldDescriptorProto) -> Option<String> {

@@ -39,7 +39,7 @@ fn rewrite(file: &Path, from: &str, to: &str) {
 }
 
 /// A brawl between native clients, of which seat 1's is handed to `tamper` before each frame.
-fn brawl(
+pub fn brawl(
     game: &str,
     id: &str,
     frame: impl Fn(u32) -> Vec<u8>,

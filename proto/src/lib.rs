@@ -8,6 +8,7 @@ mod json;
 mod jsonl;
 pub mod limits;
 mod record;
+mod telemetry;
 pub mod wire;
 
 #[allow(missing_docs, clippy::all)]
@@ -72,6 +73,13 @@ impl std::fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+impl NoSnapshot {
+    /// An answer that gives its cause.
+    pub fn new(code: NoSnapshotCode, cause: impl std::fmt::Display) -> Self {
+        Self { code: code.into(), message: cause.to_string() }
+    }
+}
 
 impl From<Refusal> for tonic::Status {
     fn from(refusal: Refusal) -> Self {

@@ -22,6 +22,8 @@ pub const EVENT_BYTES: usize = 8 << 20;
 pub const FILE_EVENTS: u64 = 50_000_000;
 /// A record file, before or after decompression.
 pub const FILE_BYTES: u64 = 4 << 30;
+/// A snapshot's state. Sixteen notices of this size fit in a message.
+pub const SNAPSHOT_BYTES: usize = 1_000_000;
 /// One gRPC message.
 pub const MESSAGE_BYTES: usize = 16 << 20;
 /// The HTTP/2 window of a stream, on both ends. With a small one, many short unread messages make

@@ -15,11 +15,20 @@ pub struct ShadowRequest {
     /// Read these with [`BatchView`].
     #[prost(bytes = "bytes", repeated, tag = "1")]
     pub batches: Vec<Bytes>,
+    /// The battles whose shadow's state is wanted.
+    #[prost(string, repeated, tag = "2")]
+    pub snapshots: Vec<String>,
 }
 
 impl FromIterator<Batch> for ShadowRequest {
     fn from_iter<I: IntoIterator<Item = Batch>>(batches: I) -> Self {
-        Self { batches: batches.into_iter().map(|batch| batch.encode_to_vec().into()).collect() }
+        batches.into_iter().map(|batch| Bytes::from(batch.encode_to_vec())).collect()
+    }
+}
+
+impl FromIterator<Bytes> for ShadowRequest {
+    fn from_iter<I: IntoIterator<Item = Bytes>>(batches: I) -> Self {
+        Self { batches: batches.into_iter().collect(), snapshots: Vec::new() }
     }
 }
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use arbiter_proto::{
-    Alert, Claim, Event, Evidence, Presence, Record, Refusal, Report, Source, Telemetry, Verdict,
+    Alert, Claim, Event, Evidence, NoSnapshot, Presence, Record, Refusal, Report, Snapshot, Source,
+    Telemetry, Verdict,
 };
 use tokio::sync::mpsc;
 
@@ -20,6 +21,8 @@ pub enum News {
     Alert(Box<Alert>),
     /// The shadow reached an outcome at this frame. Wait a moment for claims, then end the battle.
     Decided(u32),
+    /// The answer to [`Battle::ask_snapshot`].
+    Snapshot(Result<Snapshot, NoSnapshot>),
     /// This battle will get no verdict. [`Battle::end`] hands its record back.
     Refused(Refusal),
 }
@@ -80,7 +83,7 @@ impl Battle {
         self.pass_on(claim.seat, Source::Claim, &claim.into());
     }
 
-    /// Passes on a seat's statistics.
+    /// Passes on a seat's statistics. Clear `from_server` in those that its client sent.
     pub fn telemetry(&self, telemetry: Telemetry) {
         self.pass_on(telemetry.seat, Source::Telemetry, &telemetry.into());
     }
@@ -90,6 +93,12 @@ impl Battle {
             log.push_from_client(seat, source, event);
             Ok(())
         });
+    }
+
+    /// Asks for the shadow's state after the latest frame. The answer is a [`News::Snapshot`], which
+    /// comes at once if no arbiter has the battle. Requests that overlap share one answer.
+    pub fn ask_snapshot(&self) {
+        self.client.roster.lock().ask_snapshot(self.key);
     }
 
     /// The next news, if there is any.

@@ -34,7 +34,7 @@ impl Link {
         futures::stream::unfold((self.roster.clone(), self.wake.clone()), move |(roster, wake)| async move {
             loop {
                 let request = roster.lock().request(key)?;
-                if !request.batches.is_empty() {
+                if !request.batches.is_empty() || !request.snapshots.is_empty() {
                     return Some((request, (roster, wake)));
                 }
                 wake.notified().await;

@@ -4,7 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use arbiter_proto::{Notice, Refusal, RefusalCode, ShadowRequest, Verdict, notice};
+use arbiter_proto::{
+    NoSnapshot, NoSnapshotCode, Notice, Refusal, RefusalCode, ShadowRequest, Snapshot, Verdict, notice,
+};
 use bytes::Bytes;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::Instant;
@@ -48,6 +50,14 @@ impl Phase {
     }
 }
 
+/// How far a request for a snapshot has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Request {
+    /// It goes out behind the battle's last event.
+    Waiting,
+    Sent,
+}
+
 struct Entry {
     log: Log,
     phase: Phase,
@@ -56,9 +66,25 @@ struct Entry {
     /// The stream in whose queue it stands.
     queued: Option<Key>,
     refusal: Option<Refusal>,
+    snapshot: Option<Request>,
     news: mpsc::UnboundedSender<News>,
     /// Once it has ended: when to give up, and whom to tell.
     ending: Option<(Instant, oneshot::Sender<Fate>)>,
+}
+
+impl Entry {
+    fn answer_snapshot(&mut self, answer: Result<Snapshot, NoSnapshot>) {
+        if self.snapshot.take().is_some() {
+            _ = self.news.send(News::Snapshot(answer));
+        }
+    }
+
+    fn give_up_snapshot(&mut self) {
+        self.answer_snapshot(Err(NoSnapshot::new(
+            NoSnapshotCode::Unavailable,
+            "no arbiter has the battle now",
+        )));
+    }
 }
 
 struct Stream {
@@ -92,8 +118,8 @@ impl Roster {
         self.last_key += 1;
         let (key, phase) = (self.last_key, Phase::Waiting(Instant::now()));
         self.keys.insert(log.battle_id.clone(), key);
-        self.battles
-            .insert(key, Entry { log, phase, sent: false, queued: None, refusal: None, news, ending: None });
+        let (sent, queued, refusal, snapshot, ending) = Default::default();
+        self.battles.insert(key, Entry { log, phase, sent, queued, refusal, snapshot, news, ending });
         self.place(key);
         Ok(key)
     }
@@ -109,6 +135,15 @@ impl Roster {
             }
             (Ok(()), Phase::Resting { until_end }) if !until_end || entry.ending.is_some() => self.place(key),
             (Ok(()), _) => enqueue(key, entry, &mut self.streams),
+        }
+    }
+
+    pub fn ask_snapshot(&mut self, key: Key) {
+        let Some(entry) = self.battles.get_mut(&key) else { return };
+        entry.snapshot.get_or_insert(Request::Waiting);
+        match entry.phase {
+            Phase::Sending(..) => enqueue(key, entry, &mut self.streams),
+            _ => entry.give_up_snapshot(),
         }
     }
 
@@ -132,6 +167,7 @@ impl Roster {
     fn set_phase(&mut self, key: Key, phase: Phase) {
         let Some(entry) = self.battles.get_mut(&key) else { return };
         let before = std::mem::replace(&mut entry.phase, phase);
+        entry.give_up_snapshot();
         for (phase, change) in [(before, -1), (phase, 1)] {
             if let Some(stream) = phase.stream().and_then(|stream| self.streams.get_mut(&stream)) {
                 stream.battles = stream.battles.saturating_add_signed(change);
@@ -212,7 +248,7 @@ impl Roster {
 
     /// What a stream should send now, which may be nothing; `None` if it is disconnected.
     pub fn request(&mut self, stream: Key) -> Option<ShadowRequest> {
-        let (mut buffer, mut ends) = (Vec::new(), Vec::new());
+        let (mut buffer, mut ends, mut snapshots) = (Vec::new(), Vec::new(), Vec::new());
         while buffer.len() < MESSAGE_BYTES {
             let Some(key) = self.streams.get_mut(&stream)?.queue.pop_front() else { break };
             let Some(entry) = self.battles.get_mut(&key).filter(|e| e.queued == Some(stream)) else {
@@ -225,6 +261,11 @@ impl Roster {
                     let (batch, next) = entry.log.batch(next);
                     (batch, Phase::Sending(on, next))
                 }
+                Phase::Sending(on, _) if on == stream && entry.snapshot == Some(Request::Waiting) => {
+                    entry.snapshot = Some(Request::Sent);
+                    snapshots.push(entry.log.battle_id.clone());
+                    continue;
+                }
                 _ => continue,
             };
             batch.write(&mut buffer);
@@ -234,7 +275,7 @@ impl Roster {
         }
         let (buffer, mut start) = (Bytes::from(buffer), 0);
         let slice = |end| buffer.slice(std::mem::replace(&mut start, end)..end);
-        Some(ShadowRequest { batches: ends.into_iter().map(slice).collect() })
+        Some(ShadowRequest { batches: ends.into_iter().map(slice).collect(), snapshots })
     }
 
     pub fn receive(&mut self, stream: Key, notice: Notice) {
@@ -244,12 +285,14 @@ impl Roster {
             return self.disconnect(stream);
         }
         let Some(&key) = self.keys.get(&notice.battle_id) else { return };
-        let entry = &self.battles[&key];
+        let Some(entry) = self.battles.get_mut(&key) else { return };
         let sending = matches!(entry.phase, Phase::Sending(..));
         match kind {
             _ if entry.phase.stream() != Some(stream) => {}
             Kind::Alert(alert) => _ = entry.news.send(News::Alert(alert.into())),
             Kind::Decided(decided) => _ = entry.news.send(News::Decided(decided.frame)),
+            Kind::Snapshot(snapshot) => entry.answer_snapshot(Ok(snapshot)),
+            Kind::NoSnapshot(why) => entry.answer_snapshot(Err(why)),
             Kind::Progress(progress) if entry.phase == Phase::Asked(stream) => {
                 // An arbiter that holds more than exists has another sender's copy.
                 let held = Some(progress.events as usize).filter(|&held| held <= entry.log.events());
@@ -289,7 +332,9 @@ impl Roster {
 fn enqueue(key: Key, entry: &mut Entry, streams: &mut HashMap<Key, Stream>) {
     let on = match entry.phase {
         Phase::Asking(on) => on,
-        Phase::Sending(on, next) if next < entry.log.events() => on,
+        Phase::Sending(on, next) if next < entry.log.events() || entry.snapshot == Some(Request::Waiting) => {
+            on
+        }
         _ => return,
     };
     if entry.queued.replace(on) != Some(on)

@@ -79,7 +79,7 @@ impl<'a> Relay<'a> {
         let mut batch = Vec::new();
         live.send(((live.recording.ticks.len() - 1) as f64 * age) as usize, &mut batch);
         self.battles.push(live);
-        Ok(self.requests.send(ShadowRequest { batches: vec![batch.into()] }).await?)
+        Ok(self.requests.send(ShadowRequest::from_iter([bytes::Bytes::from(batch)])).await?)
     }
 
     async fn tick(&mut self) -> Result<()> {
@@ -97,8 +97,7 @@ impl<'a> Relay<'a> {
             }
         }
         let buffer = bytes::Bytes::from(buffer);
-        let request =
-            ShadowRequest { batches: ends.windows(2).map(|span| buffer.slice(span[0]..span[1])).collect() };
+        let request = ShadowRequest::from_iter(ends.windows(2).map(|span| buffer.slice(span[0]..span[1])));
         self.awaited.extend(awaited.into_iter().map(|id| (id, Instant::now())));
         Ok(self.requests.send(request).await?)
     }

@@ -36,6 +36,14 @@ enum Statement<'a> {
 }
 
 impl Battle {
+    /// Whether some seat has vouched for the shadow since the last report that differs from it. Until
+    /// then no client may be given its state: each would come to agree with it, even if it is wrong,
+    /// and there would be no dispute to hold the battle. A lone seat cannot raise one.
+    pub fn is_confirmed(&self) -> bool {
+        let differs = self.seats.iter().filter_map(|seat| Some(seat.wrong.last_key_value()?.0.frame)).max();
+        self.seats.len() == 1 || self.seats.iter().any(|seat| seat.confirmed >= differs)
+    }
+
     /// A seat's reports from after the shadow's outcome, compared with its last state. A client that
     /// has stopped stepping, as it should, repeats that state.
     pub(super) fn late_reports(&self, seat: Seat) -> impl Iterator<Item = (&Said, Check)> {

@@ -179,6 +179,13 @@ impl Client {
         self.done = true;
     }
 
+    /// Its statistics and the battle server's, for a battle of this many frames.
+    pub fn telemetry(&self, setup: &Setup, frames: Frame) -> Vec<Event> {
+        let left = self.is(Scenario::Quitter, self.reporter.frame() + 1) && self.game.outcome().is_none();
+        let frames = if left { self.act.1 } else { frames };
+        super::network::telemetry(setup, self.seat, frames, left, self.act.0 == Scenario::Silent)
+    }
+
     pub fn answer(&mut self, now: Frame, alert: &Alert) {
         let evidence = self.reporter.evidence(alert.evidence_first, alert.evidence_last);
         self.send(now, Evidence::of(self.seat, evidence));

@@ -4,6 +4,7 @@
 
 mod client;
 mod flaw;
+mod network;
 mod pilot;
 mod plan;
 mod relay;

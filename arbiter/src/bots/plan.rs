@@ -105,13 +105,15 @@ pub struct Plan {
     pub seconds: u32,
     /// Whether clients answer alerts with evidence.
     pub evidence: bool,
+    /// Whether each seat's network is simulated, for telemetry. It changes nothing else.
+    pub telemetry: bool,
 }
 
 impl Plan {
-    /// A battle of about 30 seconds, with evidence.
+    /// A battle of about 30 seconds, with evidence and telemetry.
     pub fn new(scenario: Scenario, mode: Mode, name: impl std::fmt::Display) -> Self {
         let battle_id = format!("{scenario}-{}-{name}", mode.name());
-        Self { battle_id, scenario, mode, seats: None, seconds: 30, evidence: true }
+        Self { battle_id, scenario, mode, seats: None, seconds: 30, evidence: true, telemetry: true }
     }
 
     /// The numbers of seats that it can have, or why it has none.

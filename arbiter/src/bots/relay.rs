@@ -55,7 +55,13 @@ pub fn play(plan: &Plan) -> anyhow::Result<Played> {
         wants_evidence: plan.evidence,
         ends_at: None,
     };
-    relay.run()?;
+    let frames = relay.run()?;
+    if plan.telemetry {
+        let events: Vec<_> =
+            relay.clients.iter().flat_map(|client| client.telemetry(&real, frames)).collect();
+        events.into_iter().try_for_each(|event| relay.write(event))?;
+    }
+    relay.write(End::default().into())?;
 
     let those = |applies: bool| if applies { marked_seats.clone() } else { Vec::new() };
     let truth = Truth {
@@ -68,9 +74,12 @@ pub fn play(plan: &Plan) -> anyhow::Result<Played> {
 }
 
 impl Relay {
-    fn run(&mut self) -> anyhow::Result<()> {
+    /// Returns the number of the last frame.
+    fn run(&mut self) -> anyhow::Result<Frame> {
         self.clients.iter_mut().for_each(|client| client.begin(&self.truth));
-        for now in 1.. {
+        let mut now = 0;
+        while self.ends_at != Some(now) {
+            now += 1;
             let mut frame = Vec::new();
             self.clients.iter_mut().for_each(|client| client.upload(now, &mut frame));
             if !self.truth.world.over {
@@ -84,11 +93,8 @@ impl Relay {
             if self.clients.iter().all(|client| client.done) {
                 self.ends_at.get_or_insert(now + GRACE_FRAMES);
             }
-            if self.ends_at == Some(now) {
-                break;
-            }
         }
-        self.write(End::default().into())
+        Ok(now)
     }
 
     fn write(&mut self, event: Event) -> anyhow::Result<()> {

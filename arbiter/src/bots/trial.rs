@@ -167,8 +167,9 @@ pub fn run(battles: u64, seed: u64, on_battle: impl Fn() + Sync) -> anyhow::Resu
     for &scenario in scenarios {
         let modes: Vec<Mode> =
             Mode::ALL.into_iter().filter(|&mode| Plan::new(scenario, mode, 0).seat_range().is_ok()).collect();
-        let plan = |number: u64| {
-            Plan::new(scenario, modes[number as usize % modes.len()], format_args!("trial-{seed}-{number}"))
+        let plan = |number: u64| Plan {
+            telemetry: false,
+            ..Plan::new(scenario, modes[number as usize % modes.len()], format_args!("trial-{seed}-{number}"))
         };
         let [with, without] = (0..battles.div_ceil(scenarios.len() as u64))
             .into_par_iter()

@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arbiter_proto::{Assessment, Reason, Record, RecordError, Refusal, RefusalCode, Setup};
+use arbiter_proto::{
+    Assessment, NoSnapshot, NoSnapshotCode, Reason, Record, RecordError, Refusal, RefusalCode, Setup,
+};
 use parking_lot::Mutex;
-use sim_core::{Level, Sample};
+use sim_core::{Frame, Level, Sample};
 
 use super::replay::{Replay, Shadow};
 use crate::battle::{Battle, Extent, Review, Run};
@@ -44,6 +46,8 @@ pub struct Driver {
     shadow: Option<Shadow>,
     started: bool,
     losses: u8,
+    /// How the game failed to save. It is not asked again, since each failure costs a replay.
+    save_fault: Option<Box<Fault>>,
     builds: Arc<Builds>,
     opened: Option<Opened>,
     game: String,
@@ -58,7 +62,18 @@ impl Driver {
     pub fn new(builds: Arc<Builds>, setup: &Setup, build: &str, source: Option<Record>) -> Self {
         let (game, interval) = (setup.game.clone(), setup.interval());
         let setup = sim_core::Setup { build: build.into(), ..setup.for_game(None) };
-        Self { shadow: None, started: false, losses: 0, builds, opened: None, game, setup, interval, source }
+        Self {
+            shadow: None,
+            started: false,
+            losses: 0,
+            save_fault: None,
+            builds,
+            opened: None,
+            game,
+            setup,
+            interval,
+            source,
+        }
     }
 
     /// Steps the runs that are due, but no more than `most`.
@@ -146,6 +161,28 @@ impl Driver {
             }
         }
         Ok(shadow)
+    }
+
+    /// The state of the shadow, which has stepped up to `frame`.
+    pub fn save(&mut self, battle: &Mutex<Battle>, frame: Frame) -> Result<Vec<u8>, NoSnapshot> {
+        let cannot = |cause: &dyn std::fmt::Display| NoSnapshot::new(NoSnapshotCode::CannotSave, cause);
+        let fault = match (&mut self.shadow, &self.save_fault) {
+            (None, _) => return Err(NoSnapshot::new(NoSnapshotCode::NoShadow, "no shadow is running")),
+            (_, Some(fault)) => return Err(cannot(fault)),
+            (Some(shadow), None) => match shadow.save() {
+                Ok(state) => return state.ok_or_else(|| cannot(&"this game cannot save its state")),
+                Err(fault) => fault,
+            },
+        };
+        // A request is not in the record, so it must not change the verdict: the shadow starts afresh.
+        self.shadow = None;
+        let mut next = Run::default();
+        next.first = frame + 1;
+        match self.persist(|driver| driver.shadow_before(battle, &next, &mut Sample::default())) {
+            Ok(shadow) => self.shadow = Some(shadow),
+            Err(fault) => battle.lock().fail(Reason::SimFault, fault.to_string()),
+        }
+        Err(cannot(self.save_fault.insert(fault.into())))
     }
 
     fn record(&self, battle: &Mutex<Battle>) -> Record {

@@ -39,6 +39,7 @@ pub struct Live {
     /// Whether a worker has it or will. It stays set once the battle is being settled.
     queued: AtomicBool,
     gone: AtomicBool,
+    pub snapshot_wanted: AtomicBool,
     pub battle: Mutex<Battle>,
     pub setup: Arc<Setup>,
     driver: Mutex<Option<Driver>>,
@@ -54,6 +55,7 @@ impl Live {
         Arc::new(Self {
             queued: false.into(),
             gone: false.into(),
+            snapshot_wanted: false.into(),
             battle: battle.into(),
             driver: Some(Driver::new(engine.builds.clone(), &setup, &setup.build, None)).into(),
             setup,
@@ -129,7 +131,13 @@ impl Engine {
     }
 
     fn turn(self: &Arc<Self>, live: &Arc<Live>) {
-        let advanced = live.driver.lock().as_mut().map(|driver| driver.advance(&live.battle, RUNS_PER_TURN));
+        let advanced = live.driver.lock().as_mut().map(|driver| {
+            driver.advance(&live.battle, RUNS_PER_TURN)?;
+            if live.snapshot_wanted.load(Ordering::Relaxed) {
+                live.answer_snapshot(driver);
+            }
+            Ok(())
+        });
         if let Some(Err(refusal)) = advanced {
             return self.retire(live, Some(Err(refusal)));
         }

@@ -10,6 +10,7 @@ mod prefetch;
 mod replay;
 mod session;
 mod settle;
+mod snapshot;
 mod upload;
 
 use std::sync::Arc;

@@ -60,6 +60,14 @@ impl Session {
             }
             Ok(())
         });
+        for id in &request.snapshots {
+            if !self.battles.get(id.as_bytes()).is_some_and(|live| live.ask_snapshot(&self.engine, &mut due))
+            {
+                _ = self
+                    .outbox
+                    .send(Notice { battle_id: id.clone(), kind: Some(super::snapshot::not_live()) });
+            }
+        }
         due.submit(&self.engine);
         self.frames.increment(frames);
         received
