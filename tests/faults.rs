@@ -19,6 +19,7 @@ fn relay(battle: &Battle, events: &[Event]) {
             Kind::Frames(run) => battle.frame(&run.frames[0]),
             Kind::Report(report) => battle.report(report),
             Kind::Claim(claim) => battle.claim(claim),
+            Kind::Telemetry(telemetry) => battle.telemetry(telemetry),
             _ => {}
         }
     }
