@@ -14,11 +14,19 @@ use crate::{Batch, Source, limits};
 pub struct ShadowRequest {
     /// Read these with [`BatchView`].
     pub batches: Vec<Bytes>,
+    /// The battles whose shadow's state is wanted.
+    pub snapshots: Vec<String>,
 }
 
 impl FromIterator<Batch> for ShadowRequest {
     fn from_iter<I: IntoIterator<Item = Batch>>(batches: I) -> Self {
-        Self { batches: batches.into_iter().map(|batch| batch.encode_to_vec().into()).collect() }
+        batches.into_iter().map(|batch| Bytes::from(batch.encode_to_vec())).collect()
+    }
+}
+
+impl FromIterator<Bytes> for ShadowRequest {
+    fn from_iter<I: IntoIterator<Item = Bytes>>(batches: I) -> Self {
+        Self { batches: batches.into_iter().collect(), snapshots: Vec::new() }
     }
 }
 
@@ -29,21 +37,25 @@ pub struct VerifyRequest {
     pub events: Vec<Bytes>,
 }
 
-/// Makes a message of a list in field 1. Decoding keeps one item past the limit and skips the rest,
-/// which bounds its memory and leaves the receiver to say what was wrong.
+/// Makes a message of a list in field 1, and perhaps one of ids in field 2. Decoding keeps one item
+/// past the limit and skips the rest, which bounds its memory and leaves the receiver to say what was
+/// wrong.
 macro_rules! bounded_list {
-    ($message:ty, $list:ident, $limit:expr) => {
+    ($message:ty, $list:ident, $limit:expr $(, $ids:ident)?) => {
         impl $message {
             /// Holds a message that was received to its limit. Past it, the list is not whole.
             pub fn check(&self) -> Result<(), tonic::Status> {
-                let excess = || format!("a message holds more than {} {}", $limit, stringify!($list));
-                if self.$list.len() > $limit { Err(tonic::Status::out_of_range(excess())) } else { Ok(()) }
+                let lists = [(stringify!($list), self.$list.len()) $(, (stringify!($ids), self.$ids.len()))?];
+                lists.into_iter().find(|&(_, length)| length > $limit).map_or(Ok(()), |(name, _)| {
+                    Err(tonic::Status::out_of_range(format!("a message holds more than {} {name}", $limit)))
+                })
             }
         }
 
         impl Message for $message {
             fn encode_raw(&self, out: &mut impl BufMut) {
                 encoding::bytes::encode_repeated(1, &self.$list, out);
+                $(encoding::string::encode_repeated(2, &self.$ids, out);)?
             }
 
             fn merge_field(
@@ -53,6 +65,9 @@ macro_rules! bounded_list {
                 from: &mut impl Buf,
                 context: DecodeContext,
             ) -> Result<(), DecodeError> {
+                $(if tag == 2 && self.$ids.len() <= $limit {
+                    return encoding::string::merge_repeated(kind, &mut self.$ids, from, context);
+                })?
                 if tag == 1 && self.$list.len() <= $limit {
                     encoding::bytes::merge_repeated(kind, &mut self.$list, from, context)
                 } else {
@@ -62,16 +77,17 @@ macro_rules! bounded_list {
 
             fn encoded_len(&self) -> usize {
                 encoding::bytes::encoded_len_repeated(1, &self.$list)
+                    $(+ encoding::string::encoded_len_repeated(2, &self.$ids))?
             }
 
             fn clear(&mut self) {
-                self.$list.clear();
+                *self = Self::default();
             }
         }
     };
 }
 
-bounded_list!(ShadowRequest, batches, limits::MESSAGE_BATCHES);
+bounded_list!(ShadowRequest, batches, limits::MESSAGE_BATCHES, snapshots);
 bounded_list!(VerifyRequest, events, limits::MESSAGE_EVENTS);
 
 /// Bytes that are not the protobuf message they should be.

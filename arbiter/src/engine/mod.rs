@@ -13,6 +13,7 @@ mod prefetch;
 mod replay;
 mod session;
 mod settle;
+mod snapshot;
 mod upload;
 
 use std::sync::Arc;
