@@ -102,12 +102,12 @@ fn a_shadow_that_differs_on_a_second_run_is_held_and_blames_nobody() {
 }
 
 /// Serves the counter from this process, and returns the address and the engine.
-async fn serve(data: &std::path::Path) -> (String, std::sync::Arc<Engine>) {
+async fn serve(data: &std::path::Path, max_memory: u64) -> (String, std::sync::Arc<Engine>) {
     let long = Duration::from_secs(600);
     let settings = Settings {
         workers: 1,
         max_battles: 10,
-        max_memory: u64::MAX,
+        max_memory,
         reconnect_grace: long,
         idle_timeout: long,
         end_grace: long,
@@ -126,7 +126,7 @@ async fn serve(data: &std::path::Path) -> (String, std::sync::Arc<Engine>) {
 async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
     const MEBIBYTES: u32 = 90;
     let data = tempfile::tempdir().unwrap();
-    let address: Address = serve(data.path()).await.0.parse().unwrap();
+    let address: Address = serve(data.path(), 512 << 20).await.0.parse().unwrap();
     let (requests, outgoing) = tokio::sync::mpsc::channel::<ShadowRequest>(1);
     let mut calls = address.connect().await.unwrap();
     let mut responses = calls.shadow(ReceiverStream::new(outgoing)).await.unwrap().into_inner();
@@ -145,7 +145,7 @@ async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
         next += 1;
     }
     UNSTUCK.set(()).unwrap();
-    // The arbiter's backlog, and the windows and buffers on the way to it.
+    // A sixteenth of its memory, and the windows and buffers on the way to it.
     assert!(next < 56, "it took {next} MiB");
     for number in next..=MEBIBYTES {
         bulk(number).await.unwrap();
@@ -162,7 +162,7 @@ async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
 #[tokio::test]
 async fn a_panic_holds_that_battle_alone() {
     let data = tempfile::tempdir().unwrap();
-    let (address, engine) = serve(data.path()).await;
+    let (address, engine) = serve(data.path(), u64::MAX).await;
     let client = Client::new([address]).unwrap();
 
     let [broken, healthy] =

@@ -62,3 +62,40 @@ fn a_mistyped_database_url_is_not_quoted() {
         ran.fails_with(&[hint]);
     }
 }
+
+#[tokio::test]
+async fn every_mix_of_filters_pages_through_the_right_verdicts() {
+    let (server, events, mut all) = (Server::start(&[]), honest_duel("mix"), Vec::new());
+    for number in 0..24 {
+        let events = with_setup(&events, |setup| {
+            setup.battle_id = number.to_string();
+            setup.game = ["arena", "arena", "Arena", "arena2"][number % 4].into();
+            setup.build = ["1.0", "0.9", "1.0.1"][number % 3].into();
+            setup.seats[0].player_id = format!("p{}", number % 5);
+        });
+        all.insert(0, server.verify(&events).await.unwrap());
+    }
+    let mut calls = server.calls().await;
+    for mix in 0..48 {
+        let pick = |bit: u32, text: &str| if mix & bit == 0 { String::new() } else { text.into() };
+        let status = [Status::Unspecified, Status::Settled, Status::Held][mix as usize / 16].into();
+        let (game, build, player_id) = (pick(1, "arena"), pick(2, "1.0"), pick(4, "p2"));
+        let wanted = all.iter().filter(|verdict| {
+            [(&game, &verdict.game), (&build, &verdict.build), (&player_id, &verdict.seats[0].player_id)]
+                .iter()
+                .all(|(wanted, has)| wanted.is_empty() || wanted == has)
+                && (status == 0 || verdict.status == status)
+        });
+        let wanted: Vec<_> = wanted.cloned().collect();
+        let (with_record, mut found) = (mix & 8 != 0, Vec::new());
+        let mut filter =
+            ListVerdictsRequest { status, game, build, player_id, with_record, limit: 3, before_cursor: 0 };
+        loop {
+            let page = calls.list_verdicts(filter.clone()).await.unwrap().into_inner().verdicts;
+            let Some(last) = page.last() else { break };
+            filter.before_cursor = last.cursor;
+            found.extend(page);
+        }
+        assert_eq!(found, wanted, "{filter:?}");
+    }
+}

@@ -73,6 +73,7 @@ async fn stays_fast(server: Server, store: Store, url: &str) {
         ("void, of which there is none", 0, ListVerdictsRequest { status: Status::Void as i32, ..all() }),
         ("an old game", 100, ListVerdictsRequest { game: "old".into(), ..all() }),
         ("an old build", 100, ListVerdictsRequest { build: "v0".into(), ..all() }),
+        ("deep in a game", 100, ListVerdictsRequest { game: "arena".into(), before_cursor: 1000, ..all() }),
         ("held, in a game", 100, ListVerdictsRequest { status: held, game: "arena".into(), ..all() }),
         ("held, on a build", 10, ListVerdictsRequest { status: held, build: "v3".into(), ..all() }),
         ("with a record", 100, ListVerdictsRequest { with_record: true, ..all() }),

@@ -13,8 +13,11 @@ use crate::metrics;
 pub(super) const MEMORY_WATCH: Duration = Duration::from_millis(50);
 /// A battle that holds this much is handed back when memory is short. Ordinary ones never are.
 const HUGE_BYTES: usize = 4 << 20;
-/// A stream is not read while this much of its frames waits to be stepped.
-const BACKLOG_BYTES: usize = 32 << 20;
+/// A stream is not read while the frames that it has waiting take one part in this many of the
+/// memory. That holds up its live battles too, so there is room for a whole replica's to move in.
+const BACKLOG_SHARE: u64 = 16;
+/// The most that the share can be.
+const BACKLOG_BYTES: u64 = 256 << 20;
 /// The same, when memory is short.
 const SHORT_BACKLOG_BYTES: usize = 1 << 20;
 
@@ -84,7 +87,8 @@ impl Backlog {
 
     /// Counting takes every battle's lock, so it is done only when the bound passes the limit.
     pub fn is_full<'a>(&mut self, engine: &Engine, battles: impl Iterator<Item = &'a Arc<Live>>) -> bool {
-        let limit = if engine.shortage.lock().is_some() { SHORT_BACKLOG_BYTES } else { BACKLOG_BYTES };
+        let share = (engine.settings.max_memory / BACKLOG_SHARE).min(BACKLOG_BYTES) as usize;
+        let limit = if engine.shortage.lock().is_some() { SHORT_BACKLOG_BYTES } else { share };
         if self.0 > limit {
             self.0 = battles.filter(|live| !live.is_gone()).map(|live| live.battle.lock().due_bytes()).sum();
         }

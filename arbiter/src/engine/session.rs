@@ -77,7 +77,7 @@ impl Session {
     /// Returns how many frames it added.
     #[inline]
     fn receive_batch(&mut self, batch: BatchView<'_>, place: usize, due: &mut Due) -> Result<u32, Refusal> {
-        if batch.first_event == 0 && !self.begin(batch, due)? {
+        if batch.first_event == 0 && !self.begin(batch)? {
             return Ok(0);
         }
         let Some((key, live)) = self.battles.get_key_value(batch.battle_id) else {
@@ -93,7 +93,8 @@ impl Session {
         if battle.has_news() {
             live.post(battle.take_news());
         }
-        if battle.is_due() {
+        // A new battle starts its shadow at once, but only now is it known whether it is catching up.
+        if battle.is_due() || batch.first_event == 0 {
             due.add(&self.engine, live, battle.backlog());
         }
         let (entry, key) = (std::ptr::from_ref(key).addr(), key.as_ptr().addr());
@@ -104,7 +105,7 @@ impl Session {
 
     /// Handles a batch that starts with a setup. Returns whether its other events should be read.
     #[cold]
-    fn begin(&mut self, batch: BatchView<'_>, due: &mut Due) -> Result<bool, Refusal> {
+    fn begin(&mut self, batch: BatchView<'_>) -> Result<bool, Refusal> {
         let id = String::from_utf8_lossy(batch.battle_id);
         let bad = |cause: &str| Refusal::new(RefusalCode::BadSetup, &id, cause);
         let setup = Battle::read_setup(batch.events().next().unwrap_or_default()).map_err(bad)?;
@@ -126,7 +127,6 @@ impl Session {
         } else if own.is_none_or(|own| own.battle.lock().is_sealed()) {
             let live = self.engine.open(setup)?;
             self.attach(batch, &live);
-            due.add(&self.engine, &live, 0);
         }
         Ok(!batch.resume)
     }

@@ -3,6 +3,7 @@
 mod builds;
 mod cohorts;
 mod connect;
+mod list;
 mod read;
 mod write;
 

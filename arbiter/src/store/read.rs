@@ -1,15 +1,15 @@
 //! Reading verdicts, records and players' histories.
 
-use arbiter_proto::{GetPlayerResponse, ListVerdictsRequest, Record, Ruling, Verdict, Worded};
+use arbiter_proto::{GetPlayerResponse, Record, Ruling, Verdict, Worded};
 use futures::{Stream, TryStreamExt};
 use prost::Message;
-use sqlx::{AssertSqlSafe, query_as, query_scalar};
+use sqlx::{query_as, query_scalar};
 
 use super::{Identity, Store, StoreError, sought, timed};
 use crate::battle::Extent;
 
 /// The most verdicts in a page.
-const PAGE: u32 = 1000;
+pub(super) const PAGE: u32 = 1000;
 /// A page ends once it is this large, to fit in the smallest message that gRPC clients accept.
 const PAGE_BYTES: usize = 2 << 20;
 
@@ -26,7 +26,7 @@ fn decode(body: &[u8]) -> sqlx::Result<Verdict> {
     Verdict::decode(body).map_err(|error| sqlx::Error::Decode(error.into()))
 }
 
-async fn page(
+pub(super) async fn page(
     mut bodies: impl Stream<Item = sqlx::Result<Vec<u8>>> + Unpin,
 ) -> Result<Vec<Verdict>, StoreError> {
     let (mut verdicts, mut bytes) = (Vec::new(), 0);
@@ -57,36 +57,6 @@ impl Store {
                       ORDER BY revision DESC LIMIT 1";
         let bodies = query_scalar(select).bind(sought(battle_id)).bind(i64::from(revision)).fetch(&self.pool);
         Ok(page(bodies).await?.pop())
-    }
-
-    /// A page of battles' latest verdicts, newest first.
-    pub async fn list(&self, filter: &ListVerdictsRequest) -> Result<Vec<Verdict>, StoreError> {
-        let texts = [
-            ("game = ?", &filter.game),
-            ("build = ?", &filter.build),
-            ("battles.battle_id IN (SELECT battle_id FROM seats WHERE player_id = ?)", &filter.player_id),
-        ];
-        let numbers = [
-            ("status = ?", i64::from(filter.status)),
-            ("has_record = ?", filter.with_record.into()),
-            ("battles.seq < ?", filter.before_cursor),
-        ];
-        let texts: Vec<_> = texts.into_iter().filter(|(_, text)| !text.is_empty()).collect();
-        let numbers: Vec<_> = numbers.into_iter().filter(|&(_, number)| number != 0).collect();
-        let clauses = texts.iter().map(|text| text.0).chain(numbers.iter().map(|number| number.0));
-        let clauses: String = (1..)
-            .zip(clauses)
-            .map(|(n, clause)| format!(" AND {}", clause.replace('?', &format!("${n}"))))
-            .collect();
-        let limit = if filter.limit == 0 { 100 } else { filter.limit.min(PAGE) };
-        let select = query_scalar(AssertSqlSafe(format!(
-            "SELECT body FROM battles CROSS JOIN verdicts WHERE verdicts.seq = battles.seq{clauses}
-             ORDER BY battles.seq DESC LIMIT {limit}"
-        )));
-        // The best index depends on the values: a plan kept for a common status is ruinous for a rare one.
-        let select = select.persistent(false);
-        let select = texts.iter().fold(select, |select, (_, text)| select.bind(sought(text)));
-        page(numbers.iter().fold(select, |select, &(_, number)| select.bind(number)).fetch(&self.pool)).await
     }
 
     /// A page of the revisions after a cursor, in order.
