@@ -2,12 +2,16 @@
 
 mod broken;
 mod commands;
+mod excess;
 mod faults;
 mod games;
 mod harness;
+mod keys;
 mod operators;
 mod overload;
 mod properties;
 mod scenarios;
+mod security;
 mod service;
 mod store;
+mod subscribing;

@@ -9,6 +9,7 @@ use arbiter_sdk::Address;
 use clap::{Args, Subcommand};
 
 use super::Exit;
+use super::access::Caller;
 use super::output::Format;
 use super::starter::Starter;
 use crate::engine::Gatekeeper;
@@ -88,6 +89,8 @@ pub enum Games {
         #[arg(long, value_name = "ADDR")]
         server: Option<Address>,
         #[command(flatten)]
+        caller: Caller,
+        #[command(flatten)]
         games: GamesDir,
         #[command(flatten)]
         format: Format,
@@ -115,11 +118,9 @@ fn print(list: &[Build], format: Format) -> Result<()> {
 impl Games {
     pub async fn run(self, builds: Builds) -> Result<Exit> {
         match self {
-            Self::List { server: Some(server), format, .. } => {
-                print(
-                    &server.connect().await?.list_builds(ListBuildsRequest {}).await?.into_inner().builds,
-                    format,
-                )?;
+            Self::List { server: Some(server), caller, format, .. } => {
+                let mut calls = caller.at(&server)?.connect().await?;
+                print(&calls.list_builds(ListBuildsRequest {}).await?.into_inner().builds, format)?;
             }
             Self::List { games, format, .. } => print(&games.load(builds)?.list(), format)?,
             Self::New(starter) => starter.write()?,

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_proto::{Draining, Notice, ShadowRequest, ShadowResponse, notice};
+use futures::{Stream, TryStreamExt};
 use prost::Message;
 use tokio::sync::mpsc;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
 use crate::engine::{Engine, Session};
 
@@ -19,7 +20,11 @@ type Responses = mpsc::Sender<Result<ShadowResponse, Status>>;
 
 /// Serves one stream. While its peer does not read, nothing more is read from it, so it holds up
 /// only itself.
-pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowRequest>, responses: Responses) {
+pub(super) async fn run(
+    engine: Arc<Engine>,
+    mut requests: impl Stream<Item = Result<ShadowRequest, Status>> + Unpin,
+    responses: Responses,
+) {
     let mut session = Session::new(engine.clone());
     let (mut receiving, mut failure, mut drained) = (true, None, false);
     let draining = engine.draining.cancelled();
@@ -36,9 +41,8 @@ pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowReque
                 session.stop_receiving();
             }
             () = tokio::time::sleep(CONGESTION), if congested => {}
-            request = requests.message(), if receiving && !congested => {
-                let malformed = |error| Status::invalid_argument(format!("a batch cannot be read: {error}"));
-                match request.and_then(|request| request.map(|r| session.receive(&r).map_err(malformed)).transpose()) {
+            request = requests.try_next(), if receiving && !congested => {
+                match request.and_then(|request| request.map(|r| receive(&mut session, &r)).transpose()) {
                     Ok(Some(())) => {}
                     ended => {
                         (receiving, failure) = (false, ended.err());
@@ -59,6 +63,13 @@ pub(super) async fn run(engine: Arc<Engine>, mut requests: Streaming<ShadowReque
     if let Some(status) = failure {
         _ = responses.send(Err(status)).await;
     }
+}
+
+fn receive(session: &mut Session, request: &ShadowRequest) -> Result<(), Status> {
+    request.check()?;
+    session
+        .receive(request)
+        .map_err(|error| Status::invalid_argument(format!("a batch cannot be read: {error}")))
 }
 
 /// Returns whether the peer is still there.
