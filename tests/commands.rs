@@ -107,9 +107,11 @@ fn flags_win_over_the_environment_and_that_over_the_file() {
     Server::spawn(&mut serve(), dir.clone());
     assert!(made("file"));
 
-    for (line, cause) in
-        [("lisen = \"x\"", "unknown key `lisen`"), ("end_grace = 5", "`end_grace` cannot be 5")]
-    {
+    for (line, cause) in [
+        ("lisen = \"x\"", "unknown key `lisen`"),
+        ("log = \"inof\"", "does not end in"),
+        ("end_grace = 5", "`end_grace` cannot be 5"),
+    ] {
         fs::write(&config, line).unwrap();
         finish(&mut serve()).fails_with(&["arbiter.toml", cause]);
     }

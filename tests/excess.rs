@@ -87,7 +87,7 @@ async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
     assert_says(upload(vec![setup, stuffed(8, 2, size - 1000).into()]).await.message(), &["event 1"]);
 
     let mut stream = server.stream().await;
-    stream.requests.send(ShadowRequest { batches: empties }).unwrap();
+    stream.requests.send(ShadowRequest { batches: empties, snapshots: Vec::new() }).unwrap();
     assert_says(stream.responses.message().await.unwrap_err().message(), &["more than 131072 batches"]);
     assert_eq!(server.verify(&events).await.unwrap().status(), Status::Settled);
 

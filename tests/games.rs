@@ -203,6 +203,16 @@ async fn c_as_a_process() {
         "\"process\"\ncommand = [\"./game\"]\nbattles_per_process = 100",
     );
     rules_as_the_rust_game_does(games.path()).await;
+    shell(
+        &folder,
+        "cc -I. -o .client $ROOT/games/starters/c/client/client.c brawl.c arbiter.c arbiter_guest.c",
+    );
+    shell(
+        &folder,
+        "./.client game 1 > ../own.jsonl; sed '/claim/s/\"score\":/&9/' ../own.jsonl > ../forged.jsonl",
+    );
+    let verdicts = run(&["verify", text(games.path()), "--games", text(games.path()), "--json"]).json();
+    assert_eq!([0, 1].map(|file| &verdicts[file]["seats"][0]["ruling"]), ["cheated", "clean"]);
     shell(&folder, "cc -O1 -rdynamic -I. -o game arbiter*.c $ROOT/tests/guests/faulty.c");
     holds_only_the_faulty_battle(games.path(), NATIVE_FAULTS).await;
 }

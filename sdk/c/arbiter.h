@@ -1,7 +1,7 @@
 /* The arbiter's kit for games in C99 or C++.
  *
  *   arbiter.c        the helpers below, for the shadow and for clients
- *   arbiter_guest.c  answers the arbiter by calling the game; for the shadow only (GCC or clang)
+ *   arbiter_guest.c  calls the game, for the arbiter and for a client's claim (GCC or clang)
  *   arbiter_main.c   a `main` for a shadow that runs as a process; empty in WebAssembly
  *
  * A game defines four functions, and as many of the optional ones as it can. Its state must depend
@@ -164,6 +164,17 @@ uint64_t arbiter_read_int(const uint8_t *bytes, size_t size);
  *     if (arbiter_reporter_end(&reporter)) send_report(reporter.frame, reporter.frames_crc, ...);
  *
  * At the outcome, stop stepping and send a claim: the frame, the final digest and the outcome. */
+
+/* Is told each seat's result in order, each followed by that seat's values. */
+typedef struct {
+    void *context;
+    void (*result)(void *context, uint32_t seat, arbiter_standing standing, uint32_t rank);
+    void (*value)(void *context, const char *name, int64_t value);
+} arbiter_outcome_reader;
+
+/* Returns whether the battle is over, and if so gives its outcome to `reader`, which may be NULL.
+ * It is in arbiter_guest.c. */
+bool arbiter_read_outcome(void *game, const arbiter_outcome_reader *reader);
 
 #define ARBITER_RING_FRAMES 300
 

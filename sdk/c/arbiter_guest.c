@@ -44,6 +44,7 @@ struct arbiter_results {
     uint32_t count;
     size_t value_count_at;
     arbiter_buffer bytes;
+    const arbiter_outcome_reader *reader; /* in a client, which is told instead */
 };
 
 struct arbiter_found {
@@ -97,7 +98,12 @@ static void add_to_count(arbiter_buffer *in, size_t at, size_t more) {
 }
 
 void arbiter_result(arbiter_results *results, arbiter_standing standing, uint32_t rank) {
-    results->count++;
+    const arbiter_outcome_reader *reader = results->reader;
+    uint32_t seat = results->count++;
+    if (reader) {
+        if (reader->result) reader->result(reader->context, seat, standing, rank);
+        return;
+    }
     arbiter_append_int(&results->bytes, standing, 1);
     arbiter_append_int(&results->bytes, rank, 4);
     results->value_count_at = results->bytes.size;
@@ -106,9 +112,20 @@ void arbiter_result(arbiter_results *results, arbiter_standing standing, uint32_
 
 void arbiter_result_value(arbiter_results *results, const char *name, int64_t value) {
     require(results->count > 0, "arbiter_result must come before arbiter_result_value");
+    if (results->reader) {
+        if (results->reader->value) results->reader->value(results->reader->context, name, value);
+        return;
+    }
     add_to_count(&results->bytes, results->value_count_at, 1);
     put_text(&results->bytes, name);
     arbiter_append_int(&results->bytes, (uint64_t)value, 8);
+}
+
+bool arbiter_read_outcome(void *game, const arbiter_outcome_reader *reader) {
+    static const arbiter_outcome_reader nobody = {NULL, NULL, NULL};
+    arbiter_results results = {0, 0, {NULL, 0, 0}, reader ? reader : &nobody};
+    arbiter_outcome(game, &results);
+    return results.count > 0;
 }
 
 void arbiter_violation(arbiter_found *found, uint32_t seat, const char *rule) {
@@ -190,7 +207,7 @@ static void put_list(uint32_t count, arbiter_buffer *items) {
 static void answer_step(const battle *b) {
     /* Static, so that a game may keep the pointer in a global. */
     static arbiter_trace trace;
-    arbiter_results results = {0, 0, {NULL, 0, 0}};
+    arbiter_results results = {0, 0, {NULL, 0, 0}, NULL};
     arbiter_found found = {0, 0, {false}, {NULL, 0, 0}};
     uint32_t first = take_u32(), stepped = 0;
     trace.level = (arbiter_level)*take(1);

@@ -64,7 +64,9 @@ pub struct Trace {
 
 fn frames(text: &str) -> Result<RangeInclusive<Frame>> {
     let (first, last) = text.split_once("..").unwrap_or((text, text));
-    let number = |text: &str, open| if text.is_empty() { Ok(open) } else { text.parse() };
+    let number = |text: &str, open| {
+        if text.is_empty() { Ok(open) } else { text.parse().context("write frame numbers as A..B") }
+    };
     let range = number(first, 0)?..=number(last.trim_start_matches('='), Frame::MAX)?;
     ensure!(!range.is_empty(), "it ends before it begins");
     Ok(range)

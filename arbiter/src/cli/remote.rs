@@ -77,7 +77,13 @@ impl Filter {
     ) -> Result<Vec<String>> {
         match (named.is_empty(), *self == Self::default()) {
             (false, true) => Ok(named),
-            (true, false) => self.fetch(calls, with_record, usize::MAX, |verdict| verdict.battle_id).await,
+            (true, false) => {
+                let battles = self.fetch(calls, with_record, usize::MAX, |verdict| verdict.battle_id).await?;
+                if battles.is_empty() {
+                    eprintln!("No battle matches.");
+                }
+                Ok(battles)
+            }
             _ => anyhow::bail!("choose battles either by id, or by --status, --game, --build or --player"),
         }
     }

@@ -12,6 +12,7 @@ use futures::FutureExt;
 use futures::future::try_join;
 use humantime::Duration;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
 
 use super::Exit;
 use super::access::{Access, Subscriptions, bind};
@@ -46,7 +47,7 @@ pub struct Serve {
     #[command(flatten)]
     games: GamesDir,
     /// What to log: a level, or a list of filters such as `info,arbiter=debug`
-    #[arg(long, env = "ARBITER_LOG", value_name = "FILTER", default_value = "info")]
+    #[arg(long, env = "ARBITER_LOG", value_name = "FILTER", default_value = "info", value_parser = log_filter)]
     log: String,
     #[command(flatten)]
     tuning: Tuning,
@@ -88,6 +89,15 @@ pub struct Tuning {
     /// How far back the cohort guard looks
     #[arg(long, env = "ARBITER_GUARD_WINDOW", value_name = "TIME", default_value = "24h")]
     guard_window: Duration,
+}
+
+/// The library would take a mistyped level for a module's name, and log nothing.
+fn log_filter(text: &str) -> Result<String, String> {
+    let level = |filter: &str| filter.rsplit('=').next().unwrap_or_default().trim().parse::<LevelFilter>();
+    match text.split(',').find(|filter| level(filter).is_err()) {
+        Some(wrong) => Err(format!("{wrong:?} does not end in off, error, warn, info, debug or trace")),
+        None => Ok(text.into()),
+    }
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -53,7 +53,10 @@ impl Builds {
             Some(found) => {
                 found.map_err(|why| format!("build {build:?} of the game {game:?} is refused: {why}"))
             }
-            None => Err(format!("this arbiter has no build {build:?} of the game {game:?}")),
+            None => {
+                let hint = if self.shelf.is_none() { ", and was given no --games folder" } else { "" };
+                Err(format!("this arbiter has no build {build:?} of the game {game:?}{hint}"))
+            }
         }
     }
 

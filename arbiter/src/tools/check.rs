@@ -49,10 +49,12 @@ pub fn check(subject: &Subject, runs: u32, on_run: impl Fn() + Sync) -> Result<R
         4 => Way::Untraced,
         _ => Way::Viewpoint((run / 5 * 2 + run % 5 / 2) % seats),
     };
-    let results: Vec<_> = (0..runs)
+    let mut results: Vec<_> = (0..runs)
         .into_par_iter()
         .map(|run| compare(subject, &first, way(run)).map(|result| (way(run), result)).inspect(|_| on_run()))
         .collect::<Result<_>>()?;
+    // State that leaks from one run to the next can show in any of them, whatever its way.
+    results.push((Way::Again, compare(subject, &first, Way::Again)?));
     let reloaded = results.iter().any(|(_, (reloaded, _))| *reloaded);
     let differences = results.into_iter().filter_map(|(way, (_, difference))| Some((way, difference?)));
     let difference = differences

@@ -14,7 +14,7 @@ macro_rules! files {
 /// The Lua game's files, by name.
 pub const LUA: &[(&str, &str)] = files!("lua": "game.lua" "client.lua");
 /// The C game's files, by name.
-pub const C: &[(&str, &str)] = files!("c": "brawl.c" "build.sh");
+pub const C: &[(&str, &str)] = files!("c": "brawl.c" "build.sh" "client/client.c");
 /// The C# game's files, by name.
 pub const CSHARP: &[(&str, &str)] = files!("csharp": "Brawl.cs" "Program.cs" "build.sh");
 /// The Rust game's files, by name. Cargo would leave a folder with a `Cargo.toml` out of this crate.
