@@ -124,10 +124,13 @@ async fn rules_as_the_rust_game_does(games: &Path) {
 }
 
 /// In the build named `game`, each of these frames must fault, with these words.
-async fn holds_only_the_faulty_battle(games: &Path, faults: &[(&[u8], &[&str])]) {
+async fn holds_only_the_faulty_battle(games: &Path, memory_mb: u32, faults: &[(&[u8], &[&str])]) {
     let manifest = games.join("game/build.toml");
-    fs::write(&manifest, fs::read_to_string(&manifest).unwrap() + "run_time = \"1s\"\nmemory_mb = 200\n")
-        .unwrap();
+    fs::write(
+        &manifest,
+        fs::read_to_string(&manifest).unwrap() + &format!("run_time = \"2s\"\nmemory_mb = {memory_mb}\n"),
+    )
+    .unwrap();
     let server = Server::start(&["--games", text(games), "--workers", "1"]);
     for (number, (trigger, words)) in faults.iter().enumerate() {
         let (mut bystanders, mut stream) = (server.stream().await, server.stream().await);
@@ -172,7 +175,7 @@ async fn lua() {
     add_lua_faults(&folder);
     let faults: &[(&[u8], &[&str])] =
         &[(b"!trap", &["about to", "game.lua:"]), (b"!loop", &["about to", "CPU"]), (b"!hog", &["memory"])];
-    holds_only_the_faulty_battle(games.path(), faults).await;
+    holds_only_the_faulty_battle(games.path(), 32, faults).await;
 }
 
 #[tokio::test]
@@ -185,7 +188,7 @@ async fn c_as_webassembly() {
         &folder,
         "mkdir starter; mv brawl.c starter; cp $ROOT/tests/guests/faulty.c .; CPATH=.:starter sh build.sh",
     );
-    holds_only_the_faulty_battle(games.path(), NATIVE_FAULTS).await;
+    holds_only_the_faulty_battle(games.path(), 32, NATIVE_FAULTS).await;
 }
 
 #[tokio::test]
@@ -214,7 +217,7 @@ async fn c_as_a_process() {
     let verdicts = run(&["verify", text(games.path()), "--games", text(games.path()), "--json"]).json();
     assert_eq!([0, 1].map(|file| &verdicts[file]["seats"][0]["ruling"]), ["cheated", "clean"]);
     shell(&folder, "cc -O1 -rdynamic -I. -o game arbiter*.c $ROOT/tests/guests/faulty.c");
-    holds_only_the_faulty_battle(games.path(), NATIVE_FAULTS).await;
+    holds_only_the_faulty_battle(games.path(), 32, NATIVE_FAULTS).await;
 }
 
 #[tokio::test]
@@ -224,7 +227,7 @@ async fn csharp() {
     let folder = starter(games.path(), "csharp", "game");
     rules_as_the_rust_game_does(games.path()).await;
     shell(&folder, "cp $ROOT/tests/guests/Faulty.cs Program.cs; sh build.sh");
-    holds_only_the_faulty_battle(games.path(), NATIVE_FAULTS).await;
+    holds_only_the_faulty_battle(games.path(), 128, NATIVE_FAULTS).await;
 }
 
 #[tokio::test]
