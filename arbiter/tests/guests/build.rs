@@ -24,7 +24,7 @@ impl Folder {
     /// The starter and the kit for `c` or `csharp`.
     pub fn starter(language: &str) -> Self {
         let folder = Self::empty();
-        folder.run(&format!("cp $ROOT/sdk/{language}/* $ROOT/games/starters/{language}/* ."));
+        folder.run(&format!("cp -r $ROOT/sdk/{language}/* $ROOT/games/starters/{language}/* ."));
         folder
     }
 
