@@ -21,11 +21,13 @@ const SQLITE_SESSION: &str =
     "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 
 /// A replica that freezes in mid-write holds the feed's lock, and would stop the whole fleet if the
-/// server did not end its session. The rest overrides server defaults that would break a promise.
+/// server did not end its session. The rest overrides server defaults that would break a promise,
+/// or that assume a spinning disk and so read a whole table to save some lookups.
 const POSTGRES_SESSION: &str = "
     SET idle_in_transaction_session_timeout = '5s';
     SET statement_timeout = '15s';
     SET default_transaction_isolation = 'read committed';
+    SET random_page_cost = 1.1;
     SET client_min_messages = 'warning';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
