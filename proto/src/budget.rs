@@ -66,6 +66,11 @@ impl Budgets {
         fits
     }
 
+    /// Where the budgets are in memory, for a caller that prefetches.
+    pub fn address(&self) -> usize {
+        self.spent.as_ptr().addr()
+    }
+
     /// Counts dropped events against a seat, if it exists.
     pub fn count_dropped(&mut self, seat: u32, source: Source, events: u32) {
         if (seat as usize) < self.spent.len() && events > 0 {

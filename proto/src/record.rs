@@ -249,6 +249,11 @@ impl Journal {
         self.open.len() + self.sealed.iter().map(|chunk| chunk.len()).sum::<usize>()
     }
 
+    /// Where in memory the next event will go, for a caller that prefetches.
+    pub fn next_address(&self) -> usize {
+        self.open.as_ptr_range().end.addr()
+    }
+
     /// Seals the open chunk if it is full.
     pub fn compact(&mut self) {
         if self.open.len() >= Self::CHUNK_BYTES {

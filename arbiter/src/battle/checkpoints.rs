@@ -88,6 +88,11 @@ impl Checkpoints {
         wanted
     }
 
+    /// Where the latest row is. The next follows it.
+    pub fn next_address(&self) -> usize {
+        self.cells[self.cells.len().saturating_sub(2 + self.seats)..].as_ptr().addr()
+    }
+
     fn row(&self, frame: Frame) -> Option<&[u64]> {
         let (last, width) = (self.last?, 2 + self.seats);
         let index = match frame {

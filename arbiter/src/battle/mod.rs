@@ -129,6 +129,12 @@ impl Battle {
         self.tape.next_address()
     }
 
+    /// Where in memory the next report will be handled, for the same purpose.
+    pub fn report_addresses(&self) -> [usize; 4] {
+        let journal = self.journal.as_ref().map_or(0, Journal::next_address);
+        [journal, self.budgets.address(), self.checkpoints.next_address(), self.seats.as_ptr().addr()]
+    }
+
     /// Whether it has an end.
     pub fn is_sealed(&self) -> bool {
         self.sealed

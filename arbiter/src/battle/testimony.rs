@@ -49,7 +49,9 @@ impl FrameSet {
     }
 }
 
+// What a matching report touches comes first, in one cache line.
 #[derive(Clone, Debug, Default)]
+#[repr(C, align(64))]
 pub struct Testimony {
     /// The frames at which a report matched in full.
     pub matched: FrameSet,

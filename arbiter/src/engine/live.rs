@@ -34,7 +34,8 @@ struct Timers {
     announced: Option<Instant>,
 }
 
-#[repr(C)]
+// Aligned so that all that a frame touches is in its first two cache lines.
+#[repr(C, align(64))]
 pub struct Live {
     /// Whether a worker has it or will. It stays set once the battle is being settled.
     queued: AtomicBool,

@@ -2,24 +2,28 @@
 //!
 //! With thousands of battles, appending a frame is a chain of cache misses: the table's entry, its
 //! key, the battle, the end of its buffer. Taken one at a time they cost as much as the frame's
-//! simulation. Remembering where those were last time lets a group of batches take theirs together.
+//! simulation. Remembering where those were last time lets them overlap other batches' work.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::FixedState;
 
-/// How many batches are fetched ahead together.
-pub const GROUP: usize = 16;
+/// How many batches ahead a battle is fetched.
+pub const LEAD: usize = 8;
+/// A batch this large probably holds a report as well as a frame.
+const REPORT_BYTES: usize = 72;
 const LINE_BYTES: usize = 64;
 
 /// Where a battle's memory was. A stale or mistaken address costs only a wasted fetch.
 #[derive(Clone, Copy, Default)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub struct Hint {
     pub entry: usize,
     pub key: usize,
     pub battle: usize,
     pub buffer: usize,
+    pub reports: [usize; 4],
 }
 
 /// Hints, by the hash of a battle's id.
@@ -56,15 +60,19 @@ impl Hints {
     }
 
     #[inline]
-    pub fn fetch(&self, place: usize) {
-        let Hint { entry, key, battle, buffer } = self.0[place];
-        [entry, key, battle, battle + LINE_BYTES, battle + 2 * LINE_BYTES, buffer, buffer + 16]
-            .into_iter()
-            .for_each(fetch);
+    pub fn fetch(&self, place: usize, batch_bytes: usize) {
+        let Hint { entry, key, battle, buffer, reports } = self.0[place];
+        let lines = |from: usize, lines: Range<usize>| lines.for_each(|line| fetch(from + line * LINE_BYTES));
+        [entry, key, buffer, buffer + 16].into_iter().for_each(fetch);
+        lines(battle, 0..2);
+        if batch_bytes >= REPORT_BYTES {
+            lines(battle, 2..7);
+            reports.into_iter().for_each(|address| lines(address, 0..2));
+        }
     }
 
     #[inline]
-    pub fn set(&mut self, place: usize, hint: Hint) {
-        self.0[place] = hint;
+    pub fn at(&mut self, place: usize) -> &mut Hint {
+        &mut self.0[place]
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::Engine;
 use super::live::{Due, Live, Outbox};
 use super::overload::Backlog;
-use super::prefetch::{self, Hint, Hints};
+use super::prefetch::{Hints, LEAD};
 use crate::battle::Battle;
 use crate::metrics;
 
@@ -48,19 +48,23 @@ impl Session {
         let (mut due, mut frames) = (Due::default(), 0);
         self.backlog.add(request.batches.iter().map(|batch| batch.len()).sum());
         self.hints.fit(self.battles.len());
-        let received = request.batches.chunks(prefetch::GROUP).try_for_each(|encoded| {
-            let mut group = [(BatchView::default(), 0); prefetch::GROUP];
-            for (batch, encoded) in group.iter_mut().zip(encoded) {
-                let view = BatchView::parse(encoded)?;
-                *batch = (view, self.hints.place(view.battle_id));
-            }
-            let group = &group[..encoded.len()];
-            group.iter().for_each(|&(_, place)| self.hints.fetch(place));
-            for &(batch, place) in group {
+        // Each batch is parsed, then fetched for, then received, with others' work in between.
+        let (count, mut ring) = (request.batches.len(), [(BatchView::default(), 0); 2 * LEAD]);
+        let received = (0..count + 2 * LEAD).try_for_each(|turn| {
+            if turn >= 2 * LEAD {
+                let (batch, place) = ring[turn % (2 * LEAD)];
                 match self.receive_batch(batch, place, &mut due) {
                     Ok(count) => frames += u64::from(count),
                     Err(refusal) => self.reply(batch, notice::Kind::Refusal(super::noted(refusal))),
                 }
+            }
+            if (LEAD..count + LEAD).contains(&turn) {
+                let (batch, place) = ring[(turn - LEAD) % (2 * LEAD)];
+                self.hints.fetch(place, batch.fields.len());
+            }
+            if let Some(encoded) = request.batches.get(turn) {
+                let batch = BatchView::parse(encoded)?;
+                ring[turn % (2 * LEAD)] = (batch, self.hints.place(batch.battle_id));
             }
             Ok(())
         });
@@ -105,9 +109,12 @@ impl Session {
         if battle.is_due() || batch.first_event == 0 {
             due.add(&self.engine, live, battle.backlog());
         }
-        let (entry, key) = (std::ptr::from_ref(key).addr(), key.as_ptr().addr());
-        self.hints
-            .set(place, Hint { entry, key, battle: Arc::as_ptr(live).addr(), buffer: battle.next_address() });
+        let hint = self.hints.at(place);
+        (hint.entry, hint.key) = (std::ptr::from_ref(key).addr(), key.as_ptr().addr());
+        (hint.battle, hint.buffer) = (Arc::as_ptr(live).addr(), battle.next_address());
+        if battle.events() - held > u64::from(battle.frames() - frames) {
+            hint.reports = battle.report_addresses();
+        }
         accepted.map(|()| battle.frames() - frames)
     }
 

@@ -141,7 +141,8 @@ fn client_transcript() -> String {
 
 #[test]
 fn a_c_client_reports_as_a_rust_one_does() {
-    let script = "cc -I. arbiter.c arbiter_guest.c brawl.c $ROOT/tests/guests/client.c -o reporter; ./reporter";
+    let script =
+        "cc -I. arbiter.c arbiter_guest.c brawl.c $ROOT/tests/guests/client.c -o reporter; ./reporter";
     assert_eq!(Folder::starter("c").run(script), client_transcript());
 }
 
