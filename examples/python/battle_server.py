@@ -1,6 +1,7 @@
 """Streams battles to the arbiter, resuming after a lost connection, or uploads one whole."""
 
 import argparse
+import base64
 import json
 import queue
 import time
@@ -13,6 +14,7 @@ from arbiter.v1 import record_pb2 as record
 from arbiter.v1 import service_pb2 as service
 from arbiter.v1 import service_pb2_grpc as rpc
 from arbiter.v1 import verdict_pb2 as verdicts
+from google.protobuf.json_format import ParseDict
 
 RETRYABLE = (service.REFUSAL_CODE_EVENT_GAP, service.REFUSAL_CODE_UNAVAILABLE)
 BATCH_EVENTS = 500
@@ -84,20 +86,21 @@ def verify(arbiter: rpc.ArbiterServiceStub, events: list[record.Event]) -> verdi
 def read_events(path: Path) -> list[record.Event]:
     """Stands in for a game: reads the events of a JSON Lines record."""
 
-    def convert(fields: dict[str, Any]) -> dict[str, Any]:
+    def recode(digits: str) -> str:
+        return base64.b64encode(bytes.fromhex(digits)).decode()
+
+    def to_protobuf_json(fields: dict[str, Any]) -> dict[str, Any]:
         for key, value in fields.items():
             if key in ("config", "digest", "final_digest", "trace"):
-                fields[key] = bytes.fromhex(value)
+                fields[key] = recode(value)
             elif key == "frames" and isinstance(value, list):
-                fields[key] = [bytes.fromhex(frame) for frame in value]
-            elif key == "seed":
-                fields[key] = int(value)
+                fields[key] = [recode(frame) for frame in value]
             elif key == "result" and value:
                 fields[key] = f"STANDING_{value.upper()}"
         return fields
 
-    lines = path.read_text(encoding="utf-8-sig").strip().splitlines()[1:]
-    return [record.Event(**json.loads(line, object_hook=convert)) for line in lines if line.strip()]
+    lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    return [ParseDict(json.loads(line, object_hook=to_protobuf_json), record.Event()) for line in lines[1:]]
 
 
 def main() -> None:
