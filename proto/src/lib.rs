@@ -20,6 +20,7 @@ pub use budget::{Budgets, Source};
 pub use generated::*;
 pub use json::Worded;
 pub use record::{Events, Journal, Record, RecordError};
+pub use telemetry::Tally;
 pub use wire::{ShadowRequest, VerifyRequest};
 
 /// The encoded descriptors of the `.proto` files, for gRPC reflection.

@@ -4,6 +4,27 @@ use sim_core::telemetry::{self, Count, Label, Series, Side, Statistics};
 
 use crate::{Summary, Telemetry, limits};
 
+/// The running sum of one seat's events. It leaves out unknown names, whatever is not the sender's
+/// to say, labels that are not fit to be names, and summaries that no values could give.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    client: Statistics,
+    server: Statistics,
+}
+
+impl Tally {
+    /// Counts an event in.
+    pub fn add(&mut self, event: &Telemetry) {
+        if event.from_server { &mut self.server } else { &mut self.client }.merge(&event.statistics());
+    }
+
+    /// Both sides' figures together. Where both gave a label, the battle server's stands.
+    pub fn total(mut self) -> Statistics {
+        self.client.merge(&self.server);
+        self.client
+    }
+}
+
 impl Telemetry {
     /// What one side has measured of a seat since it last said.
     pub fn of(seat: u32, side: Side, statistics: Statistics) -> Self {
@@ -21,15 +42,11 @@ impl Telemetry {
         }
     }
 
-    /// The sum of one seat's events. It leaves out unknown names, whatever is not the sender's to
-    /// say, labels that are not fit to be names, and summaries that no values could give.
+    /// The [`Tally`] of one seat's events.
     pub fn total<'a>(events: impl IntoIterator<Item = &'a Self>) -> Statistics {
-        let (mut client, mut server) = (Statistics::default(), Statistics::default());
-        for event in events {
-            if event.from_server { &mut server } else { &mut client }.merge(&event.statistics());
-        }
-        client.merge(&server);
-        client
+        let mut tally = Tally::default();
+        events.into_iter().for_each(|event| tally.add(event));
+        tally.total()
     }
 
     fn statistics(&self) -> Statistics {

@@ -115,7 +115,7 @@ impl Battle {
                 }
                 testimony.evidence_cut |= cut;
             }
-            Source::Telemetry => drop(Telemetry::decode(body).ok()?),
+            Source::Telemetry => self.seats[seat as usize].tally.add(&Telemetry::decode(body).ok()?),
         }
         Some(())
     }

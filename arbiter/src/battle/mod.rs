@@ -21,6 +21,7 @@ mod testimony;
 use std::sync::Arc;
 
 use arbiter_proto::{Budgets, End, Journal, Outcome, Reason, Record, Refusal, RefusalCode, Setup, notice};
+use sim_core::telemetry::Statistics;
 use sim_core::{Digest, Frame, Spec};
 
 use checkpoints::Checkpoints;
@@ -201,6 +202,11 @@ impl Battle {
     pub fn record(&self) -> Option<Record> {
         let end = End { abandoned: self.abandoned || !self.sealed, dropped: self.budgets.dropped() };
         Some(self.journal.as_ref()?.record_with(&end.into()))
+    }
+
+    /// Each seat's telemetry so far, which it then forgets.
+    pub fn take_statistics(&mut self) -> Arc<[Statistics]> {
+        self.seats.iter_mut().map(|seat| std::mem::take(&mut seat.tally).total()).collect()
     }
 
     /// An error about this battle.

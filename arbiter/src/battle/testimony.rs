@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_proto::Claim;
+use arbiter_proto::{Claim, Tally};
 use sim_core::{Digest, Frame, Violation};
 
 use super::checkpoints::{Check, Mark};
@@ -73,6 +73,8 @@ pub struct Testimony {
     pub presence: Vec<(Frame, bool)>,
     /// How many divergences were announced, and the frame of the latest.
     pub alerts: (u8, Frame),
+    /// Its telemetry, which no ruling reads.
+    pub tally: Tally,
 }
 
 impl Testimony {

@@ -7,6 +7,7 @@ use arbiter_proto::{
     Assessment, NoSnapshot, NoSnapshotCode, Reason, Record, RecordError, Refusal, RefusalCode, Setup,
 };
 use parking_lot::Mutex;
+use sim_core::telemetry::Statistics;
 use sim_core::{Frame, Level, Sample};
 
 use super::replay::{Replay, Shadow};
@@ -33,6 +34,8 @@ pub struct Assessed {
     pub record: Record,
     /// How much the record holds.
     pub extent: Extent,
+    /// Each seat's telemetry.
+    pub statistics: Arc<[Statistics]>,
 }
 
 /// A record that was just read or written cannot fail to read again.
@@ -213,7 +216,8 @@ impl Driver {
         let build_identity = self.opened.map(|opened| opened.identity.to_string()).unwrap_or_default();
         let assessment =
             Assessment { build: self.setup.build, build_identity, ..battle.assess(review.as_ref()) };
-        Assessed { setup: battle.setup().clone(), assessment, record, extent: battle.extent() }
+        let statistics = battle.take_statistics();
+        Assessed { setup: battle.setup().clone(), assessment, record, extent: battle.extent(), statistics }
     }
 
     fn run_review(&self, record: &Record, mut review: Review) -> Result<Review, Fault> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arbiter_proto::{
     CohortKind, Record, Refusal, RefusalCode, ReruleRequest, ReruleResponse, ResolveRequest, Verdict,
 };
+use sim_core::telemetry::Statistics;
 
 use super::replay::Replay;
 use super::{Assessed, Engine, assess};
@@ -32,13 +33,14 @@ impl Engine {
         before: Option<&Verdict>,
         verdict: Verdict,
         identity: Identity,
-        record: Option<Record>,
+        record: Option<(Record, Arc<[Statistics]>)>,
     ) -> Result<Option<Verdict>, StoreError> {
         let made_final =
             verdict.status().is_final() && before.is_none_or(|before| !before.status().is_final());
         let verdict =
             Verdict { revision: before.map_or(0, |before| before.revision) + 1, made_final, ..verdict };
-        let stored = self.store.write(Revision { verdict, identity, record }).await?;
+        let (record, statistics) = record.unzip();
+        let stored = self.store.write(Revision { verdict, identity, record, statistics }).await?;
         if let Some(verdict) = &stored {
             crate::metrics::count_revision(verdict);
             tracing::debug!(battle = verdict.battle_id, verdict.revision, status = %verdict.status(), "stored a verdict");
@@ -51,7 +53,7 @@ impl Engine {
 
     /// Stores a battle's verdict, or returns the one that it has if this record adds nothing.
     pub async fn settle(&self, assessed: Assessed) -> Result<Verdict, Refusal> {
-        let Assessed { setup, assessment, record, extent } = assessed;
+        let Assessed { setup, assessment, record, extent, statistics } = assessed;
         let unavailable = |error: StoreError| Refusal::new(RefusalCode::Unavailable, &setup.battle_id, error);
         let fresh = guard::verdict(&setup, assessment, &self.tripped.lock());
         let (identity, mut stored) = (Identity::new(&setup, extent), None::<Stored>);
@@ -78,7 +80,7 @@ impl Engine {
             };
             let before = stored.as_ref().map(|stored| &stored.verdict);
             match self
-                .revise(before, verdict, identity.clone(), Some(record.clone()))
+                .revise(before, verdict, identity.clone(), Some((record.clone(), statistics.clone())))
                 .await
                 .map_err(unavailable)?
             {

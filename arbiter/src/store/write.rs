@@ -1,9 +1,11 @@
 //! Writing revisions. Those that arrive together share a transaction, and so a disk sync.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arbiter_proto::{Reason, Record, Setup, Status, Verdict};
 use prost::Message;
+use sim_core::telemetry::Statistics;
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -48,6 +50,8 @@ pub struct Revision {
     pub identity: Identity,
     /// A record to store with it, in place of any other.
     pub record: Option<Record>,
+    /// That record's telemetry, by seat.
+    pub statistics: Option<Arc<[Statistics]>>,
 }
 
 pub(super) type Request = (Revision, oneshot::Sender<Result<Option<Verdict>, StoreError>>);
@@ -170,7 +174,7 @@ async fn write(connection: &mut AnyConnection, revision: &Revision) -> sqlx::Res
 
 /// The conditional write. If it takes effect, returns when the battle was first ruled on.
 async fn advance_battle(connection: &mut AnyConnection, revision: &Revision) -> sqlx::Result<Option<i64>> {
-    let Revision { verdict, identity, record } = revision;
+    let Revision { verdict, identity, record, .. } = revision;
     let has_finding = verdict.seats.iter().any(|seat| !seat.findings.is_empty());
     let ages = verdict.status() == Status::Settled && !has_finding && verdict.resolution.is_empty();
     let advance = query_scalar(
