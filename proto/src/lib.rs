@@ -50,6 +50,24 @@ impl SeatVerdict {
     pub fn divergence(&self) -> Option<&Finding> {
         self.findings.iter().find(|finding| finding.first_mismatch.is_some())
     }
+
+    /// `None` if too little is known of the seat, and otherwise whether it counts toward the desync
+    /// rate: it diverged, and is not taken for a cheat.
+    pub fn desynced(&self) -> Option<bool> {
+        match self.divergence() {
+            Some(_) => Some(!matches!(self.ruling(), Ruling::Suspect | Ruling::Cheated)),
+            None => (self.ruling() != Ruling::Unverified).then_some(false),
+        }
+    }
+}
+
+impl Verdict {
+    /// `None` if too little is known of every seat, and otherwise whether the battle counts toward
+    /// the desync rate: a seat desynced, or the shadow could not reproduce itself.
+    pub fn desynced(&self) -> Option<bool> {
+        let shadow = (self.reason() == Reason::Nondeterministic).then_some(true);
+        self.seats.iter().map(SeatVerdict::desynced).max().flatten().max(shadow)
+    }
 }
 
 impl RefusalCode {
