@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arbiter::bots::{Plan, Played, Scenario, play};
+use arbiter::store::Store;
 use arbiter_proto::event::Kind;
 use arbiter_proto::*;
 use arbiter_sdk::{Address, Calls};
@@ -94,6 +95,14 @@ pub fn database_for(data: &Path) -> Option<String> {
     let mut url = url::Url::parse(&server).unwrap();
     url.set_path(&name);
     Some(url.into())
+}
+
+/// The store that a [`Server`] on this folder uses.
+pub async fn store_in(data: &Path) -> Store {
+    match database_for(data) {
+        Some(url) => Store::connect(&url).await.unwrap(),
+        None => Store::open(data).await.unwrap(),
+    }
 }
 
 /// `arbiter serve`, on loopback. It is killed when dropped.

@@ -6,6 +6,7 @@ mod excess;
 mod faults;
 mod games;
 mod harness;
+mod hours;
 mod keys;
 mod lockstep;
 mod operators;

@@ -60,6 +60,26 @@ CREATE TABLE seats (
     PRIMARY KEY (player_id, battle_id, seat)
 );
 
+-- What statistics need of each battle, packed: its latest rulings, and its fullest record's telemetry.
+CREATE TABLE statistics (
+    first_ruled_at BIGINT NOT NULL,
+    battle_id TEXT NOT NULL,
+    rulings BYTEA NOT NULL,
+    telemetry BYTEA NOT NULL,
+    PRIMARY KEY (first_ruled_at, battle_id)
+);
+
+-- Those rulings, counted by the hour in which their battles were first ruled on.
+CREATE TABLE hours (
+    kind BIGINT NOT NULL,
+    hour BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    total BIGINT NOT NULL,
+    checked BIGINT NOT NULL,
+    desynced BIGINT NOT NULL,
+    PRIMARY KEY (kind, hour, name)
+);
+
 -- Each player's latest battle in each cohort, so that an account counts once however much it plays.
 CREATE TABLE cohort_players (
     game TEXT NOT NULL,

@@ -7,6 +7,7 @@ mod harness;
 
 mod chaos;
 mod checks;
+mod filler;
 mod load;
 mod outages;
 mod postgres;

@@ -1,51 +1,17 @@
-//! Lists and cohort queries with a million verdicts stored.
+//! Queries with a million verdicts stored.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use arbiter::store::{Store, now_ms};
 use arbiter_proto::{CohortKind, ListVerdictsRequest, Status};
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
+use crate::filler::{BATTLES, fill};
 use crate::harness::*;
 use crate::postgres::Postgres;
 
-const VERDICTS: i64 = 1_000_000;
 /// Reading every row takes several times as long.
 const FAST: Duration = Duration::from_millis(100);
-
-/// Copies the one real verdict's body. Battle `n` has two of 200,000 players, and one regular plays
-/// in every hundredth. One in 10,000 is held; the oldest are of another game and build, and only the
-/// newest tenth have records.
-async fn fill(url: &str) {
-    let (settled, held, now) = (Status::Settled as i32, Status::Held as i32, now_ms());
-    let (platform, first) = (CohortKind::Platform as i32, 1_000_000_000);
-    let script = format!(
-        "CREATE TEMPORARY TABLE numbers AS WITH RECURSIVE up(n) AS
-             (SELECT 2 UNION ALL SELECT n + 1 FROM up WHERE n < {VERDICTS}) SELECT n FROM up;
-         INSERT INTO verdicts (seq, battle_id, revision, body)
-             SELECT n, 'b' || ({first} + n), 1, (SELECT body FROM verdicts WHERE seq = 1) FROM numbers;
-         INSERT INTO battles (battle_id, revision, seq, status, game, build, first_ruled_at, setup_hash,
-                 frames, frames_crc, ended, had_finding, has_record, aging_since, reason)
-             SELECT 'b' || ({first} + n), 1, n, CASE WHEN n % 10000 = 0 THEN {held} ELSE {settled} END,
-                 CASE WHEN n < 500 THEN 'old' ELSE 'arena' END, 'v' || (n / 100000), {now},
-                 (SELECT setup_hash FROM battles WHERE seq = 1), 450, 0, 1, 0, n / 900000, 0, 0 FROM numbers;
-         INSERT INTO seats (player_id, battle_id, seat, ruling, diverged, faulted)
-             SELECT * FROM (
-                 SELECT 'p' || (n % 100000) AS player, 'b' || ({first} + n) AS battle, 0 AS seat FROM numbers
-                 UNION ALL SELECT CASE WHEN n % 100 = 0 THEN 'regular' ELSE 'q' || (n % 100000) END,
-                     'b' || ({first} + n), 1 FROM numbers
-             ) AS taken, (SELECT 1 AS ruling, 0 AS diverged, 0 AS faulted) AS clean ORDER BY 1, 2;
-         INSERT INTO cohort_players (game, kind, name, player_id, seen_at, diverged)
-             SELECT 'arena', {platform}, 'phone', 'p' || ({first} + n), {now} - {VERDICTS} + n, 0
-             FROM numbers WHERE n < 200002"
-    );
-    let mut connection = AnyConnection::connect(url).await.unwrap();
-    connection.execute(AssertSqlSafe(script)).await.unwrap();
-    if url.starts_with("postgres") {
-        // Autovacuum would have done this long before the table grew so large.
-        connection.execute("ANALYZE").await.unwrap();
-    }
-}
 
 /// The median time of a query that must find so many rows.
 async fn time(name: &str, rows: usize, query: impl AsyncFn() -> usize) -> Duration {
@@ -60,10 +26,8 @@ async fn time(name: &str, rows: usize, query: impl AsyncFn() -> usize) -> Durati
     times[4]
 }
 
-async fn stays_fast(server: Server, store: Store, url: &str) {
-    server.verify(&honest_duel("model")).await.unwrap();
-    drop(server);
-    fill(url).await;
+async fn stays_fast(store: Store, url: &str) {
+    fill(&store, url).await;
     let (all, held) = (ListVerdictsRequest::default, Status::Held as i32);
     let mut times = Vec::new();
     for (name, rows, filter) in [
@@ -102,22 +66,28 @@ async fn stays_fast(server: Server, store: Store, url: &str) {
             .players
     };
     times.push(time("a cohort of 200,000", 1000, async || cohort().await as usize).await);
+    let overview =
+        async || store.overview(0..now_ms()).await.unwrap().hours.values().map(|c| c.total).sum::<i64>();
+    times.push(time("the overview", BATTLES as usize, async || overview().await as usize).await);
+    let telemetry = async || store.statistics("b1000500000").await.unwrap().len();
+    times.push(time("a battle's telemetry", 2, telemetry).await);
     assert!(times.iter().all(|&time| time < FAST));
 }
 
 #[tokio::test]
-#[ignore = "needs PostgreSQL, 2 GB of disk and a quiet machine"]
+#[ignore = "needs PostgreSQL, 3 GB of disk and a quiet machine"]
 async fn postgresql_at_a_million_verdicts() {
     let postgres = Postgres::new();
     let url = postgres.url();
-    stays_fast(crate::postgres::replica(&url, &[]), Store::connect(&url).await.unwrap(), &url).await;
+    stays_fast(Store::connect(&url).await.unwrap(), &url).await;
 }
 
+/// `ARBITER_TEST_DATA` names a folder to fill once and keep, for `arbiter serve --data`.
 #[tokio::test]
-#[ignore = "needs 2 GB of disk and a quiet machine"]
+#[ignore = "needs 3 GB of disk and a quiet machine"]
 async fn sqlite_at_a_million_verdicts() {
-    let server = Server::start(&[]);
-    let data = server.data.clone();
-    let url = format!("sqlite://{}/arbiter.db", text(data.path()));
-    stays_fast(server, Store::open(data.path()).await.unwrap(), &url).await;
+    let temporary = tempfile::tempdir().unwrap();
+    let data = std::env::var_os("ARBITER_TEST_DATA").map_or(temporary.path().into(), PathBuf::from);
+    let url = format!("sqlite://{}/arbiter.db", text(&data));
+    stays_fast(Store::open(&data).await.unwrap(), &url).await;
 }

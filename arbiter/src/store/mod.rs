@@ -1,10 +1,13 @@
-//! The database: verdicts, records and cohorts. The same SQL runs on SQLite and on PostgreSQL.
+//! The database: verdicts, records, cohorts and statistics. The same SQL runs on SQLite and PostgreSQL.
 
 mod builds;
 mod cohorts;
 mod connect;
+mod hours;
 mod list;
+mod packed;
 mod read;
+mod statistics;
 mod write;
 
 use std::path::Path;
@@ -13,6 +16,7 @@ use std::time::{Duration, SystemTime};
 use sqlx::AnyPool;
 use tokio::sync::{mpsc, watch};
 
+pub use hours::{Counts, HOUR_MS, Mode, Overview, hour_of};
 pub use read::Stored;
 pub use write::{Identity, Revision};
 
@@ -85,6 +89,10 @@ async fn timed<T>(call: impl Future<Output = sqlx::Result<T>>) -> Result<T, Stor
 /// character, which no stored name holds either.
 fn sought(name: &str) -> String {
     name.replace('\0', "\x01")
+}
+
+fn decode<M: prost::Message + Default>(body: &[u8]) -> sqlx::Result<M> {
+    M::decode(body).map_err(|error| sqlx::Error::Decode(error.into()))
 }
 
 /// The time, as the database holds it.

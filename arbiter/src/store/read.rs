@@ -2,10 +2,9 @@
 
 use arbiter_proto::{GetPlayerResponse, Record, Ruling, Verdict, Worded};
 use futures::{Stream, TryStreamExt};
-use prost::Message;
 use sqlx::{query_as, query_scalar};
 
-use super::{Identity, Store, StoreError, sought, timed};
+use super::{Identity, Store, StoreError, decode, sought, timed};
 use crate::battle::Extent;
 
 /// The most verdicts in a page.
@@ -20,10 +19,6 @@ pub struct Stored {
     pub verdict: Verdict,
     /// What tells it from another battle.
     pub identity: Identity,
-}
-
-fn decode(body: &[u8]) -> sqlx::Result<Verdict> {
-    Verdict::decode(body).map_err(|error| sqlx::Error::Decode(error.into()))
 }
 
 pub(super) async fn page(

@@ -9,7 +9,8 @@ use sim_core::telemetry::Statistics;
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{PATIENCE, Store, StoreError, ago_ms, cohorts, now_ms, placeholders, timed, within};
+use super::hours::Changes;
+use super::{PATIENCE, Store, StoreError, ago_ms, cohorts, now_ms, placeholders, statistics, timed, within};
 use crate::battle::Extent;
 
 /// The most revisions in one transaction.
@@ -138,17 +139,22 @@ async fn take_cursors(connection: &mut AnyConnection, count: i64) -> sqlx::Resul
 async fn commit(pool: &AnyPool, revisions: Vec<Revision>) -> sqlx::Result<Vec<Option<Verdict>>> {
     let mut transaction = pool.begin().await?;
     let before = take_cursors(&mut transaction, revisions.len() as i64).await?;
-    let mut verdicts = Vec::new();
+    let (mut verdicts, mut changes) = (Vec::new(), Changes::default());
     for (cursor, mut revision) in (before + 1..).zip(revisions) {
         (revision.verdict.cursor, revision.verdict.ruled_at_ms) = (cursor, now_ms());
-        let written = write(&mut transaction, &revision).await?;
+        let written = write(&mut transaction, &revision, &mut changes).await?;
         verdicts.push(written.then_some(revision.verdict));
     }
+    changes.apply(&mut transaction).await?;
     transaction.commit().await?;
     Ok(verdicts)
 }
 
-async fn write(connection: &mut AnyConnection, revision: &Revision) -> sqlx::Result<bool> {
+async fn write(
+    connection: &mut AnyConnection,
+    revision: &Revision,
+    changes: &mut Changes,
+) -> sqlx::Result<bool> {
     let verdict = &revision.verdict;
     let Some(first_ruled_at) = advance_battle(connection, revision).await? else { return Ok(false) };
     query("INSERT INTO verdicts (seq, battle_id, revision, body) VALUES ($1, $2, $3, $4)")
@@ -168,6 +174,7 @@ async fn write(connection: &mut AnyConnection, revision: &Revision) -> sqlx::Res
         }
     }
     write_seats(connection, verdict).await?;
+    statistics::write(connection, revision, first_ruled_at, changes).await?;
     cohorts::observe(connection, verdict, first_ruled_at).await?;
     Ok(true)
 }
