@@ -174,11 +174,15 @@ impl Server {
         response
     }
 
-    pub fn metric(&self, series: &str) -> f64 {
+    /// The sum of the series that have this name and, among others, these labels.
+    pub fn metric(&self, selector: &str) -> f64 {
+        let (name, labels) = selector.trim_end_matches('}').split_once('{').unwrap_or((selector, ""));
         let page = self.get("/metrics");
-        page.lines()
-            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
-            .expect(series)
+        let values = page.lines().filter_map(|line| {
+            let rest = line.strip_prefix(name).filter(|rest| rest.starts_with([' ', '{']))?;
+            labels.split(',').all(|label| rest.contains(label)).then(|| rest.rsplit(' ').next())?
+        });
+        values.map(|value| value.parse::<f64>().unwrap()).reduce(|a, b| a + b).expect(selector)
     }
 
     /// Waits for a series to have this value, letting the test's other tasks run.

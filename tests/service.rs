@@ -160,7 +160,7 @@ async fn it_answers_probes_health_checks_and_reflection() {
     );
     assert_eq!(server.metric("arbiter_verdicts_total{status=\"settled\"}"), 0.0);
     server.verify(&honest_duel("metrics")).await.unwrap();
-    assert_eq!(server.metric("arbiter_verdicts_total{status=\"settled\"}"), 1.0);
+    server.until("arbiter_verdicts_total{status=\"settled\"}", 1.0).await;
     assert_eq!(server.metric("arbiter_rulings_total{ruling=\"clean\"}"), 2.0);
 
     let channel = tonic::transport::Endpoint::new(format!("http://{}", server.address))

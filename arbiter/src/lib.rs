@@ -14,6 +14,7 @@ pub mod bots;
 mod cli;
 pub mod engine;
 pub mod hosts;
+mod logs;
 mod metrics;
 pub mod rpc;
 pub mod store;

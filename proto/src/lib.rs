@@ -68,6 +68,11 @@ impl Verdict {
         let shadow = (self.reason() == Reason::Nondeterministic).then_some(true);
         self.seats.iter().map(SeatVerdict::desynced).max().flatten().max(shadow)
     }
+
+    /// Whether it holds the battle, and the revision `before` did not, or for another reason.
+    pub fn is_newly_held(&self, before: Option<&Self>) -> bool {
+        self.status() == Status::Held && before.is_none_or(|before| before.reason != self.reason)
+    }
 }
 
 impl RefusalCode {

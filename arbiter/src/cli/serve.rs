@@ -1,6 +1,5 @@
 //! `arbiter serve`.
 
-use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +20,7 @@ use crate::battle::guard::Thresholds;
 use crate::engine::{Engine, Settings, default_max_memory};
 use crate::hosts::Builds;
 use crate::store::Store;
-use crate::{metrics, rpc};
+use crate::{logs, rpc};
 
 /// How many workers one network thread can keep busy.
 const WORKERS_PER_NETWORK_THREAD: usize = 4;
@@ -49,6 +48,9 @@ pub struct Serve {
     /// What to log: a level, or a list of filters such as `info,arbiter=debug`
     #[arg(long, env = "ARBITER_LOG", value_name = "FILTER", default_value = "info", value_parser = log_filter)]
     log: String,
+    /// How to write the log
+    #[arg(long, env = "ARBITER_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
     #[command(flatten)]
     tuning: Tuning,
     #[command(flatten)]
@@ -134,10 +136,7 @@ impl Serve {
     }
 
     pub async fn run(self, builds: Builds) -> Result<Exit> {
-        let filter = EnvFilter::try_new(&self.log).context("--log")?;
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-        log.with_ansi(std::io::stderr().is_terminal()).init();
-        let metrics = metrics::install()?;
+        logs::install(EnvFilter::try_new(&self.log).context("--log")?, self.log_format);
         let (gate, relays) = (self.access.gate()?, self.subscriptions.relays()?);
         let listener = bind(&gate, "listen", &self.listen).await?;
         let admin = bind(&gate, "admin", &self.admin).await?;
@@ -161,7 +160,7 @@ impl Serve {
         let subscribed = rpc::subscribe(engine.clone(), relays).map(Ok);
         tokio::select! {
             served = try_join(rpc::serve_behind(&gate, engine.clone(), listener), subscribed) => served?.0,
-            served = rpc::serve_admin(&gate, engine.clone(), admin, metrics) => served?,
+            served = rpc::serve_admin(&gate, engine.clone(), admin) => served?,
             failed = drain => return failed,
         }
         store.close().await;

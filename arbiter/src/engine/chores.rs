@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arbiter_proto::{CohortKind, Worded};
 use tokio::time::{sleep, timeout};
 
 use super::Engine;
 use super::overload::MEMORY_WATCH;
 use super::pool::STALL;
 use crate::hosts::Shelf;
-use crate::metrics;
+use crate::metrics::{self, SERVER};
 
 /// How often every battle's timers are read.
 const SWEEP: Duration = Duration::from_millis(500);
@@ -25,17 +24,20 @@ const SCAN: Duration = Duration::from_secs(1);
 const SECOND_CHANCE: Duration = Duration::from_secs(600);
 /// The longest wait between looks for expired records.
 const EXPIRY: Duration = Duration::from_secs(60);
+/// How often the held battles are counted.
+const CENSUS: Duration = Duration::from_secs(5);
 
 impl Engine {
     pub(super) async fn start_chores(self: &Arc<Self>) {
         self.rate_cohorts().await;
+        self.start_gauges().await;
         self.repeat(STALL, |engine| async move {
-            ::metrics::histogram!(metrics::SHADOW_LAG).record(engine.live_pool.relieve());
+            SERVER.shadow_lag.observe(engine.live_pool.relieve().as_secs_f64());
             engine.bulk_pool.relieve();
         });
         self.repeat(SWEEP, |engine| async move {
             engine.sweep();
-            ::metrics::gauge!(metrics::LIVE_BATTLES).set(engine.live_battles() as f64);
+            SERVER.live_battles.set(engine.live_battles() as i64);
         });
         self.watch_memory();
         self.repeat(MEMORY_WATCH, |engine| async move { engine.watch_memory() });
@@ -66,6 +68,21 @@ impl Engine {
         });
     }
 
+    async fn start_gauges(self: &Arc<Self>) {
+        SERVER.workers.set(self.settings.workers as i64);
+        SERVER.battle_limit.set(self.settings.max_battles as i64);
+        metrics::know_builds(&self.builds.list());
+        self.count_held().await;
+        self.repeat(CENSUS, |engine| async move { engine.count_held().await });
+    }
+
+    async fn count_held(&self) {
+        match self.store.held_backlog().await {
+            Ok(held) => SERVER.held_battles.set(held),
+            Err(error) => tracing::debug!(%error, "cannot count the held battles"),
+        }
+    }
+
     /// Does a chore after each `pause`, until the engine drains.
     fn repeat<F: Future<Output = ()> + Send>(
         self: &Arc<Self>,
@@ -84,10 +101,7 @@ impl Engine {
     async fn rate_cohorts(&self) {
         match self.store.rate_cohorts(self.settings.guard, self.settings.guard_window).await {
             Ok(tripped) => {
-                for &kind in CohortKind::WORDS {
-                    let count = tripped.iter().filter(|cohort| cohort.kind().word() == kind).count();
-                    ::metrics::gauge!(metrics::COHORTS_TRIPPED, "kind" => kind).set(count as f64);
-                }
+                SERVER.set_tripped(&tripped);
                 *self.tripped.lock() = tripped;
             }
             Err(error) => tracing::error!(%error, "cannot rate the cohorts"),

@@ -60,7 +60,9 @@ impl Engine {
         self: &Arc<Self>,
         tried: &mut HashMap<(String, String), i64>,
     ) -> Result<(), StoreError> {
-        for build in self.builds.list().into_iter().filter(|build| build.refused.is_empty()) {
+        let builds = self.builds.list();
+        crate::metrics::know_builds(&builds);
+        for build in builds.into_iter().filter(|build| build.refused.is_empty()) {
             let cursor = tried.entry((build.game.clone(), build.build.clone())).or_default();
             while let waiting @ [.., (last, _)] =
                 &self.store.waiting_for(&build.game, &build.build, *cursor).await?[..]
@@ -70,14 +72,14 @@ impl Engine {
                     .map(|(_, id)| ReruleRequest { battle_id: id.clone(), ..Default::default() })
                     .collect();
                 let mut rulings = futures::stream::iter(requests)
-                    .map(|request| async move { self.rerule(&request).await })
+                    .map(|request| async move { (self.rerule(&request).await, request.battle_id) })
                     .buffer_unordered(RERULES);
-                while let Some(ruled) = rulings.next().await {
+                while let Some((ruled, battle)) = rulings.next().await {
                     match ruled {
                         Ok(_) => {}
                         Err(OperatorError::Store(error)) => return Err(error),
                         Err(error) => {
-                            tracing::warn!(%error, "a battle stays held although its build has come")
+                            tracing::warn!(battle, %error, "a battle stays held although its build has come")
                         }
                     }
                 }

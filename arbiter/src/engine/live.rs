@@ -13,7 +13,7 @@ use super::driver::{Assessed, Driver};
 use super::pool::Job;
 use super::{Engine, Slot};
 use crate::battle::Battle;
-use crate::metrics;
+use crate::metrics::{self, SERVER};
 
 /// A battle this many frames behind is catching up, and gives way to those that are not.
 const CATCH_UP_FRAMES: u32 = 300;
@@ -90,7 +90,7 @@ impl Live {
     pub fn post(&self, news: impl IntoIterator<Item = notice::Kind>) {
         for kind in news {
             if let notice::Kind::Alert(_) = kind {
-                ::metrics::counter!(metrics::ALERTS).increment(1);
+                metrics::finding_sent();
             }
             let notice = Notice { battle_id: self.setup.battle_id.clone(), kind: Some(kind) };
             self.listeners.lock().iter().for_each(|outbox| _ = outbox.send(notice.clone()));
@@ -175,7 +175,7 @@ impl Engine {
     async fn announce(self: Arc<Self>, live: Arc<Live>, assessed: Assessed, since: Instant) {
         let end_received = !live.battle.lock().was_given_up();
         let settled = self.settle_patiently(assessed).await;
-        ::metrics::histogram!(metrics::SETTLEMENT).record(since.elapsed());
+        SERVER.settlement.observe(since.elapsed().as_secs_f64());
         self.retire(&live, Some(settled.map(|verdict| Ruled { verdict: Some(verdict), end_received })));
     }
 
@@ -189,7 +189,9 @@ impl Engine {
         live.gone.store(true, Ordering::Release);
         live.post(last.map(|last| match last {
             Ok(ruled) => notice::Kind::Ruled(ruled.into()),
-            Err(refusal) => notice::Kind::Refusal(super::noted(Refusal { events: 0, ..refusal })),
+            Err(refusal) => {
+                notice::Kind::Refusal(super::noted(&live.setup.battle_id, Refusal { events: 0, ..refusal }))
+            }
         }));
     }
 
@@ -245,6 +247,7 @@ impl Engine {
         let battle = Battle::new(setup, true)?;
         self.attempts(battle.setup())?;
         let slot = self.reserve(&battle.setup().battle_id)?;
+        metrics::battle_opened(battle.setup());
         let live = Live::new(self, battle, slot);
         self.battles.entry(live.setup.battle_id.clone()).or_default().push(live.clone());
         Ok(live)

@@ -19,7 +19,7 @@ mod upload;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arbiter_proto::{Cohort, Refusal, RefusalCode, Worded};
+use arbiter_proto::{Cohort, Refusal, RefusalCode};
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -130,10 +130,8 @@ fn internal_error(battle_id: &str) -> Refusal {
 }
 
 /// Counts and logs a refusal on its way out.
-fn noted(refusal: Refusal) -> Refusal {
-    metrics::counter!(crate::metrics::REFUSALS, "code" => refusal.code().word()).increment(1);
-    if refusal.code() != RefusalCode::EventGap {
-        tracing::warn!(code = %refusal.code(), "refused {refusal}");
-    }
+fn noted(battle_id: &str, refusal: Refusal) -> Refusal {
+    crate::metrics::SERVER.refused(refusal.code());
+    crate::logs::refusal(battle_id, &refusal);
     refusal
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use arbiter_proto::{Refusal, RefusalCode, Verdict};
 
 use super::{Assessed, Engine};
-use crate::metrics;
+use crate::metrics::SERVER;
 
 /// The pause between a waiting verdict's tries.
 const RETRY: Duration = Duration::from_millis(500);
@@ -29,8 +29,7 @@ impl Engine {
         if is_outage(&settled)
             && let Ok(_place) = self.waiting.try_acquire()
         {
-            let gauge = ::metrics::gauge!(metrics::VERDICTS_WAITING);
-            gauge.increment(1);
+            SERVER.verdicts_waiting.inc();
             while is_outage(&settled)
                 && since.elapsed() < WAIT
                 && !self.is_out_of_memory()
@@ -38,7 +37,7 @@ impl Engine {
             {
                 settled = self.settle(assessed.clone()).await;
             }
-            gauge.decrement(1);
+            SERVER.verdicts_waiting.dec();
         }
         settled
     }

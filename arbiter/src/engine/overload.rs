@@ -7,7 +7,7 @@ use arbiter_proto::{Refusal, RefusalCode};
 
 use super::live::Live;
 use super::{Engine, memory};
-use crate::metrics;
+use crate::metrics::SERVER;
 
 /// How often the process's memory is read.
 pub(super) const MEMORY_WATCH: Duration = Duration::from_millis(50);
@@ -44,8 +44,8 @@ impl Engine {
 
     pub(super) fn watch_memory(&self) {
         let (resident, limit) = (memory::resident(), self.settings.max_memory);
-        ::metrics::gauge!(metrics::MEMORY).set(resident as f64);
-        ::metrics::gauge!(metrics::MEMORY_LIMIT).set(limit as f64);
+        SERVER.memory.set(resident as i64);
+        SERVER.memory_limit.set(limit.try_into().unwrap_or(i64::MAX));
         let mut shortage = self.shortage.lock();
         if resident <= limit {
             *shortage = None;

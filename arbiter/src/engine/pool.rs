@@ -98,10 +98,13 @@ impl Pool {
         }
         let mut queue = self.queue.lock();
         loop {
-            if let Some((_, job)) = queue.jobs.pop_front() {
+            if let Some((queued_at, job)) = queue.jobs.pop_front() {
                 queue.moved = true;
                 self.recruit(&mut queue);
-                parking_lot::MutexGuard::unlocked(&mut queue, || _ = catch_unwind(AssertUnwindSafe(job)));
+                parking_lot::MutexGuard::unlocked(&mut queue, || {
+                    let _busy = crate::metrics::job_began(self.humble, queued_at);
+                    _ = catch_unwind(AssertUnwindSafe(job));
+                });
                 continue;
             }
             if queue.workers > self.size && queue.idle >= self.size {

@@ -12,7 +12,7 @@ use super::live::{Due, Live, Outbox};
 use super::overload::Backlog;
 use super::prefetch::{Hints, LEAD};
 use crate::battle::Battle;
-use crate::metrics;
+use crate::metrics::{self, SERVER};
 
 /// The arbiter's side of a stream. Dropping it leaves its battles waiting to be resumed.
 pub struct Session {
@@ -22,7 +22,6 @@ pub struct Session {
     hints: Hints,
     outbox: Outbox,
     notices: mpsc::UnboundedReceiver<Notice>,
-    frames: ::metrics::Counter,
 }
 
 impl Session {
@@ -39,12 +38,12 @@ impl Session {
             hints: Hints::default(),
             outbox,
             notices,
-            frames: ::metrics::counter!(metrics::FRAMES),
         }
     }
 
     /// Takes a message in. Only a batch that cannot be read at all is an error for the whole stream.
     pub fn receive(&mut self, request: &ShadowRequest) -> Result<(), Malformed> {
+        metrics::work_arrived(std::time::Instant::now());
         let (mut due, mut frames) = (Due::default(), 0);
         self.backlog.add(request.batches.iter().map(|batch| batch.len()).sum());
         self.hints.fit(self.battles.len());
@@ -55,7 +54,7 @@ impl Session {
                 let (batch, place) = ring[turn % (2 * LEAD)];
                 match self.receive_batch(batch, place, &mut due) {
                     Ok(count) => frames += u64::from(count),
-                    Err(refusal) => self.reply(batch, notice::Kind::Refusal(super::noted(refusal))),
+                    Err(refusal) => self.refuse(batch, refusal),
                 }
             }
             if (LEAD..count + LEAD).contains(&turn) {
@@ -77,8 +76,14 @@ impl Session {
             }
         }
         due.submit(&self.engine);
-        self.frames.increment(frames);
+        SERVER.frames.inc_by(frames);
         received
+    }
+
+    #[cold]
+    fn refuse(&self, batch: BatchView<'_>, refusal: Refusal) {
+        let refusal = super::noted(&String::from_utf8_lossy(batch.battle_id), refusal);
+        self.reply(batch, notice::Kind::Refusal(refusal));
     }
 
     fn reply(&self, batch: BatchView<'_>, kind: notice::Kind) {

@@ -40,10 +40,11 @@ impl Engine {
         let verdict =
             Verdict { revision: before.map_or(0, |before| before.revision) + 1, made_final, ..verdict };
         let (record, statistics) = record.unzip();
+        let seats = statistics.clone().unwrap_or_default();
         let stored = self.store.write(Revision { verdict, identity, record, statistics }).await?;
         if let Some(verdict) = &stored {
-            crate::metrics::count_revision(verdict);
-            tracing::debug!(battle = verdict.battle_id, verdict.revision, status = %verdict.status(), "stored a verdict");
+            crate::metrics::count_revision(before, verdict, &seats);
+            crate::logs::revision(before, verdict);
             if verdict.seats.iter().any(|seat| seat.divergence().is_some()) {
                 self.divergences.notify_one();
             }

@@ -19,10 +19,10 @@ pub struct Upload {
 impl Upload {
     /// Begins with the record's first event.
     pub async fn new(engine: Arc<Engine>, first: &[u8]) -> Result<Self, Refusal> {
-        let setup =
-            Battle::read_setup(first).map_err(|why| noted(Refusal::new(RefusalCode::BadSetup, "", why)))?;
+        let setup = Battle::read_setup(first)
+            .map_err(|why| noted("", Refusal::new(RefusalCode::BadSetup, "", why)))?;
         let (battle_id, builds) = (setup.battle_id.clone(), engine.builds.clone());
-        let slot = engine.reserve(&battle_id).map_err(noted)?;
+        let slot = engine.reserve(&battle_id).map_err(|refusal| noted(&battle_id, refusal))?;
         let inline = engine.in_bulk(&battle_id, move || Inline::new(builds, setup)).await?;
         Ok(Self { engine, battle_id, inline, slot })
     }
@@ -38,8 +38,8 @@ impl Upload {
     pub async fn finish(self) -> Result<Verdict, Refusal> {
         let Self { engine, battle_id, inline, slot: _slot } = self;
         let assessed = engine.in_bulk(&battle_id, move || inline.finish()).await?;
-        metrics::counter!(crate::metrics::FRAMES).increment(assessed.extent.frames.into());
-        engine.settle(assessed).await.map_err(noted)
+        crate::metrics::SERVER.frames.inc_by(assessed.extent.frames.into());
+        engine.settle(assessed).await.map_err(|refusal| noted(&battle_id, refusal))
     }
 }
 
@@ -49,6 +49,7 @@ impl Engine {
         battle_id: &str,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        self.bulk_pool.run(work).await.unwrap_or_else(|| Err(internal_error(battle_id))).map_err(noted)
+        let done = self.bulk_pool.run(work).await.unwrap_or_else(|| Err(internal_error(battle_id)));
+        done.map_err(|refusal| noted(battle_id, refusal))
     }
 }

@@ -1,7 +1,6 @@
 //! The admin port.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arbiter_sdk::security::Gate;
 use axum::Router;
@@ -10,14 +9,10 @@ use axum::http::{StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::TcpListener;
 
 use super::roles;
 use crate::engine::Engine;
-
-/// How often histograms' samples are folded into their buckets, scraped or not.
-const UPKEEP: Duration = Duration::from_secs(5);
 
 /// All that a caller without a token is given. Any page added later is closed unless it is listed.
 const OPEN: [&str; 3] = ["/metrics", "/live", "/ready"];
@@ -30,15 +25,14 @@ async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Respon
     (StatusCode::UNAUTHORIZED, challenge, "this needs a reader's or an operator's token\n").into_response()
 }
 
+async fn scrape() -> Result<impl IntoResponse, StatusCode> {
+    // A page of many builds takes long enough to delay frames.
+    let page = tokio::task::spawn_blocking(crate::metrics::render).await;
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], page.or(Err(StatusCode::INTERNAL_SERVER_ERROR))?))
+}
+
 /// Serves `/metrics`, `/live` and `/ready`, for as long as it is polled.
-pub async fn serve_admin(
-    gate: &Gate,
-    engine: Arc<Engine>,
-    listener: TcpListener,
-    metrics: PrometheusHandle,
-) -> std::io::Result<()> {
-    let scraped = metrics.clone();
-    let scrape = async move || ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], scraped.render());
+pub async fn serve_admin(gate: &Gate, engine: Arc<Engine>, listener: TcpListener) -> std::io::Result<()> {
     let ready = async move || match engine.draining.is_cancelled() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
         false => (StatusCode::OK, "ready\n"),
@@ -48,14 +42,5 @@ pub async fn serve_admin(
         .route("/live", get("live\n"))
         .route("/ready", get(ready))
         .layer(from_fn_with_state(gate.clone(), admit));
-    let upkeep = async {
-        loop {
-            tokio::time::sleep(UPKEEP).await;
-            metrics.run_upkeep();
-        }
-    };
-    tokio::select! {
-        served = axum::serve(listener, routes).into_future() => served,
-        never = upkeep => never,
-    }
+    axum::serve(listener, routes).await
 }

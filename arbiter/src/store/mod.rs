@@ -32,7 +32,7 @@ pub struct StoreError(String);
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        metrics::counter!(crate::metrics::STORE_ERRORS).increment(1);
+        crate::metrics::SERVER.store_errors.inc();
         Self(error.to_string())
     }
 }

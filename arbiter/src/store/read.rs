@@ -1,6 +1,6 @@
 //! Reading verdicts, records and players' histories.
 
-use arbiter_proto::{GetPlayerResponse, Record, Ruling, Verdict, Worded};
+use arbiter_proto::{GetPlayerResponse, Record, Ruling, Status, Verdict, Worded};
 use futures::{Stream, TryStreamExt};
 use sqlx::{query_as, query_scalar};
 
@@ -11,6 +11,8 @@ use crate::battle::Extent;
 pub(super) const PAGE: u32 = 1000;
 /// A page ends once it is this large, to fit in the smallest message that gRPC clients accept.
 const PAGE_BYTES: usize = 2 << 20;
+/// Counting held battles stops here, so that it stays cheap when a wrong build has held everything.
+const HELD_COUNTED: i64 = 100_000;
 
 /// A battle as it stands.
 #[derive(Clone, Debug)]
@@ -69,6 +71,12 @@ impl Store {
             bytes.extend(part);
         }
         Ok((!bytes.is_empty()).then(|| Record(bytes.into())))
+    }
+
+    /// How many battles are held, up to 100,000.
+    pub async fn held_backlog(&self) -> Result<i64, StoreError> {
+        let count = "SELECT COUNT(*) FROM (SELECT 1 FROM battles WHERE status = $1 LIMIT $2) AS held";
+        timed(query_scalar(count).bind(Status::Held as i64).bind(HELD_COUNTED).fetch_one(&self.pool)).await
     }
 
     /// A player's counts, without the cohorts.

@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::hours::Changes;
 use super::{PATIENCE, Store, StoreError, ago_ms, cohorts, now_ms, placeholders, statistics, timed, within};
 use crate::battle::Extent;
+use crate::metrics::SERVER;
 
 /// The most revisions in one transaction.
 pub(super) const GROUP: usize = 64;
@@ -101,8 +102,7 @@ pub(super) async fn serve(
     committed: watch::Sender<()>,
 ) {
     let (mut group, mut failure) = (Vec::new(), None::<(Instant, StoreError)>);
-    let up = metrics::gauge!(crate::metrics::STORE_UP);
-    up.set(1);
+    SERVER.store_up.set(1);
     while tokio::time::timeout(PROBE, requests.recv_many(&mut group, GROUP)).await != Ok(0) {
         let (revisions, replies): (Vec<Revision>, Vec<_>) = group.drain(..).unzip();
         if let Some((_, error)) = failure.as_ref().filter(|(at, _)| at.elapsed() < RESPITE) {
@@ -118,7 +118,7 @@ pub(super) async fn serve(
             _ => {}
         }
         failure = written.as_ref().err().map(|error| (Instant::now(), error.clone()));
-        up.set(u8::from(written.is_ok()));
+        SERVER.store_up.set(written.is_ok().into());
         match written {
             Ok(verdicts) => {
                 committed.send_replace(());
@@ -137,6 +137,7 @@ async fn take_cursors(connection: &mut AnyConnection, count: i64) -> sqlx::Resul
 }
 
 async fn commit(pool: &AnyPool, revisions: Vec<Revision>) -> sqlx::Result<Vec<Option<Verdict>>> {
+    let _timer = SERVER.store_commit.start_timer();
     let mut transaction = pool.begin().await?;
     let before = take_cursors(&mut transaction, revisions.len() as i64).await?;
     let (mut verdicts, mut changes) = (Vec::new(), Changes::default());
