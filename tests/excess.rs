@@ -78,7 +78,12 @@ async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
     let server = Server::start(&[]);
     let (events, size) = (honest_duel("excess"), limits::MESSAGE_BYTES);
     let upload = async |events: Vec<Bytes>| {
-        server.calls().await.verify(futures::stream::iter([VerifyRequest { events }])).await.unwrap_err()
+        server
+            .calls()
+            .await
+            .verify(futures::stream::iter([VerifyRequest::from_iter(events)]))
+            .await
+            .unwrap_err()
     };
     let (setup, empties) = (Bytes::from(events[0].encode_to_vec()), vec![Bytes::new(); 4 << 20]);
     assert_eq!(upload(vec![vec![0; size].into()]).await.code(), Code::OutOfRange);
@@ -87,7 +92,10 @@ async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
     assert_says(upload(vec![setup, stuffed(8, 2, size - 1000).into()]).await.message(), &["event 1"]);
 
     let mut stream = server.stream().await;
-    stream.requests.send(ShadowRequest { batches: empties, snapshots: Vec::new() }).unwrap();
+    stream
+        .requests
+        .send(empties.iter().map(|_| arbiter_proto::Batch::default()).collect::<ShadowRequest>())
+        .unwrap();
     assert_says(stream.responses.message().await.unwrap_err().message(), &["more than 131072 batches"]);
     assert_eq!(server.verify(&events).await.unwrap().status(), Status::Settled);
 

@@ -59,9 +59,7 @@ async fn bad_input_is_refused_by_name_and_the_stream_goes_on() {
 async fn an_upload_that_stops_short_stores_nothing() {
     let server = Server::start(&[]);
     let events = honest_duel("cut");
-    let part = VerifyRequest {
-        events: events[..events.len() - 1].iter().map(|e| prost::Message::encode_to_vec(e).into()).collect(),
-    };
+    let part = VerifyRequest::from_iter(events[..events.len() - 1].iter().map(prost::Message::encode_to_vec));
     assert_says(
         server.calls().await.verify(futures::stream::iter([part])).await.unwrap_err().message(),
         &["cut"],

@@ -60,7 +60,7 @@ async fn a_stopping_replica_fails_readiness_and_takes_no_stream() {
     let mut calls = server.calls().await;
     // A call that stays open keeps it draining until its deadline.
     let (mut uploader, first) = (calls.clone(), prost::Message::encode_to_vec(&bulky("open")[0]));
-    let parts = futures::stream::iter([VerifyRequest { events: vec![first.into()] }]);
+    let parts = futures::stream::iter([VerifyRequest::from_iter([first])]);
     tokio::spawn(async move {
         uploader.verify(futures::StreamExt::chain(parts, futures::stream::pending())).await
     });

@@ -10,8 +10,9 @@ use sim_core::{Simulation, Trace};
 use crate::harness::*;
 
 async fn ask(stream: &mut Stream, events: &[Event]) -> Result<Snapshot, NoSnapshot> {
-    let snapshots = vec![setup_of(events).battle_id.clone()];
-    stream.requests.send(ShadowRequest { batches: Vec::new(), snapshots }).unwrap();
+    let mut request = ShadowRequest::default();
+    request.push_snapshot(&setup_of(events).battle_id);
+    stream.requests.send(request).unwrap();
     let answer = |kind: &notice::Kind| match kind.clone() {
         notice::Kind::Snapshot(snapshot) => Some(Ok(snapshot)),
         notice::Kind::NoSnapshot(why) => Some(Err(why)),

@@ -3,92 +3,16 @@
 //! A live battle sends an event for every frame. Decoding each into owned messages would cost as
 //! much as simulating the frame, so the envelopes and the frames are borrowed from the request.
 
-use bytes::{Buf, BufMut, Bytes};
-use prost::encoding::{self, DecodeContext, WireType, decode_varint, encode_varint, encoded_len_varint};
-use prost::{DecodeError, Message};
+mod report;
+mod requests;
+#[cfg(test)]
+mod tests;
 
-use crate::{Batch, Source, limits};
+use prost::encoding::{decode_varint, encode_varint, encoded_len_varint};
+pub use report::{Facts, ReportView};
+pub use requests::{Opened, ShadowRequest, VerifyRequest};
 
-/// The `ShadowRequest` message, with each [`Batch`] left encoded.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ShadowRequest {
-    /// Read these with [`BatchView`].
-    pub batches: Vec<Bytes>,
-    /// The battles whose shadow's state is wanted.
-    pub snapshots: Vec<String>,
-}
-
-impl FromIterator<Batch> for ShadowRequest {
-    fn from_iter<I: IntoIterator<Item = Batch>>(batches: I) -> Self {
-        batches.into_iter().map(|batch| Bytes::from(batch.encode_to_vec())).collect()
-    }
-}
-
-impl FromIterator<Bytes> for ShadowRequest {
-    fn from_iter<I: IntoIterator<Item = Bytes>>(batches: I) -> Self {
-        Self { batches: batches.into_iter().collect(), snapshots: Vec::new() }
-    }
-}
-
-/// The `VerifyRequest` message, with each [`Event`](crate::Event) left encoded.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct VerifyRequest {
-    /// Read these with [`EventView`].
-    pub events: Vec<Bytes>,
-}
-
-/// Makes a message of a list in field 1, and perhaps one of ids in field 2. Decoding keeps one item
-/// past the limit and skips the rest, which bounds its memory and leaves the receiver to say what was
-/// wrong.
-macro_rules! bounded_list {
-    ($message:ty, $list:ident, $limit:expr $(, $ids:ident)?) => {
-        impl $message {
-            /// Holds a message that was received to its limit. Past it, the list is not whole.
-            pub fn check(&self) -> Result<(), tonic::Status> {
-                let lists = [(stringify!($list), self.$list.len()) $(, (stringify!($ids), self.$ids.len()))?];
-                lists.into_iter().find(|&(_, length)| length > $limit).map_or(Ok(()), |(name, _)| {
-                    Err(tonic::Status::out_of_range(format!("a message holds more than {} {name}", $limit)))
-                })
-            }
-        }
-
-        impl Message for $message {
-            fn encode_raw(&self, out: &mut impl BufMut) {
-                encoding::bytes::encode_repeated(1, &self.$list, out);
-                $(encoding::string::encode_repeated(2, &self.$ids, out);)?
-            }
-
-            fn merge_field(
-                &mut self,
-                tag: u32,
-                kind: WireType,
-                from: &mut impl Buf,
-                context: DecodeContext,
-            ) -> Result<(), DecodeError> {
-                $(if tag == 2 && self.$ids.len() <= $limit {
-                    return encoding::string::merge_repeated(kind, &mut self.$ids, from, context);
-                })?
-                if tag == 1 && self.$list.len() <= $limit {
-                    encoding::bytes::merge_repeated(kind, &mut self.$list, from, context)
-                } else {
-                    encoding::skip_field(kind, tag, from, context)
-                }
-            }
-
-            fn encoded_len(&self) -> usize {
-                encoding::bytes::encoded_len_repeated(1, &self.$list)
-                    $(+ encoding::string::encoded_len_repeated(2, &self.$ids))?
-            }
-
-            fn clear(&mut self) {
-                *self = Self::default();
-            }
-        }
-    };
-}
-
-bounded_list!(ShadowRequest, batches, limits::MESSAGE_BATCHES, snapshots);
-bounded_list!(VerifyRequest, events, limits::MESSAGE_EVENTS);
+use crate::{Source, limits};
 
 /// Bytes that are not the protobuf message they should be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -98,7 +22,15 @@ pub struct Malformed;
 enum Value<'a> {
     Number(u64),
     Bytes(&'a [u8]),
-    Fixed,
+    Fixed32(u32),
+    Fixed64,
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    fn bytes(self) -> Option<&'a [u8]> {
+        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
+    }
 }
 
 /// A message's fields. The field is the unread rest: not empty at the end, it is malformed.
@@ -110,10 +42,26 @@ fn varint(bytes: &mut &[u8]) -> Option<u64> {
     let (value, rest) = match **bytes {
         [low @ ..0x80, ref rest @ ..] => (u64::from(low), rest),
         [low, high @ ..0x80, ref rest @ ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, rest),
-        _ => return decode_varint(bytes).ok(),
+        [low, middle, high @ ..0x80, ref rest @ ..] => {
+            (u64::from(low & 0x7f) | u64::from(middle & 0x7f) << 7 | u64::from(high) << 14, rest)
+        }
+        _ => long_varint(bytes)?,
     };
     *bytes = rest;
     Some(value)
+}
+
+/// Apart, and by value, so that its callers' slices stay in registers.
+#[inline(never)]
+fn long_varint(mut bytes: &[u8]) -> Option<(u64, &[u8])> {
+    Some((decode_varint(&mut bytes).ok()?, bytes))
+}
+
+/// The content of the field with this key, if `bytes` holds that and nothing else.
+#[inline(always)]
+fn only(key: u8, bytes: &[u8]) -> Option<&[u8]> {
+    let mut rest = bytes.strip_prefix(&[key])?;
+    (varint(&mut rest)? == rest.len() as u64).then_some(rest)
 }
 
 impl<'a> Iterator for Fields<'a> {
@@ -128,12 +76,12 @@ impl<'a> Iterator for Fields<'a> {
         let key = varint(&mut rest)?;
         let value = match key & 7 {
             0 => Value::Number(varint(&mut rest)?),
-            1 => rest.split_off(..8).map(|_| Value::Fixed)?,
+            1 => rest.split_off(..8).map(|_| Value::Fixed64)?,
             2 => {
                 let length = usize::try_from(varint(&mut rest)?).ok()?;
                 Value::Bytes(rest.split_off(..length)?)
             }
-            5 => rest.split_off(..4).map(|_| Value::Fixed)?,
+            5 => Value::Fixed32(u32::from_le_bytes(*rest.split_off(..4)?.as_array()?)),
             _ => return None,
         };
         self.0 = rest;
@@ -173,11 +121,12 @@ impl<'a> BatchView<'a> {
     /// Reads a batch's envelope.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let (mut view, mut fields) = (Self { fields: bytes, ..Self::default() }, Fields(bytes));
-        for field in &mut fields {
+        let (mut view, mut fields) = (Self::default(), Fields(bytes));
+        while let (rest, Some(field)) = (fields.0, fields.next()) {
             match field {
                 (1, Value::Bytes(id)) => view.battle_id = id,
                 (2, Value::Number(first)) => view.first_event = first,
+                (3, _) if view.fields.is_empty() => view.fields = rest,
                 (4, Value::Number(resume)) => view.resume = resume != 0,
                 _ => {}
             }
@@ -191,8 +140,21 @@ impl<'a> BatchView<'a> {
         Fields(self.fields).repeated(3)
     }
 
-    /// Encodes the batch.
-    pub fn write(&self, out: &mut Vec<u8>) {
+    /// The number and bytes of its frame, if it holds just one, encoded in the usual order.
+    #[inline]
+    pub fn lone_frame(&self) -> Option<(u32, &'a [u8])> {
+        let mut frames = only(2 << 3 | 2, only(3 << 3 | 2, self.fields)?)?.strip_prefix(&[1 << 3])?;
+        Some((varint(&mut frames)? as u32, only(2 << 3 | 2, frames)?))
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        let numbers = 1 + encoded_len_varint(self.first_event) + 2 * usize::from(self.resume);
+        field_size(self.battle_id.len()) + numbers + self.fields.len()
+    }
+
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
         put_bytes(1, self.battle_id, out);
         put_number(2, self.first_event, out);
         out.extend_from_slice(self.fields);
@@ -289,8 +251,13 @@ fn put_number(field: u8, number: u64, out: &mut Vec<u8>) {
 
 #[inline]
 fn put_length(field: u8, length: usize, out: &mut Vec<u8>) {
-    out.push(field << 3 | 2);
-    encode_varint(length as u64, out);
+    match length {
+        ..0x80 => out.extend_from_slice(&[field << 3 | 2, length as u8]),
+        _ => {
+            out.push(field << 3 | 2);
+            encode_varint(length as u64, out);
+        }
+    }
 }
 
 #[inline]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use arbiter_proto::arbiter_service_client::ArbiterServiceClient;
 use arbiter_proto::{Record, Verdict, VerifyRequest, limits};
-use bytes::Bytes;
+use prost::Message;
 use tonic::Status;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint, Uri};
@@ -124,14 +124,13 @@ pub async fn verify(calls: &mut Calls, record: &Record) -> Result<Verdict, Statu
     record.check().map_err(damaged)?;
     let mut reader = record.events().map_err(damaged)?;
     let requests = std::iter::from_fn(move || {
-        let (mut events, mut size) = (Vec::new(), 0);
-        while size < UPLOAD_BYTES
+        let mut request = VerifyRequest::default();
+        while request.encoded_len() < UPLOAD_BYTES
             && let Ok(Some(event)) = reader.read()
         {
-            size += event.len() + 4;
-            events.push(Bytes::copy_from_slice(event));
+            request.push(event);
         }
-        (!events.is_empty()).then_some(VerifyRequest { events })
+        (request.encoded_len() > 0).then_some(request)
     });
     let response = calls.verify(futures::stream::iter(requests)).await?.into_inner();
     response.verdict.ok_or_else(|| Status::internal("the arbiter answered without a verdict"))

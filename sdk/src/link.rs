@@ -6,6 +6,7 @@ use std::time::Duration;
 use arbiter_proto::{ShadowRequest, ShadowResponse};
 use futures::{Stream, TryStreamExt};
 use parking_lot::Mutex;
+use prost::Message;
 use tokio::sync::Notify;
 use tonic::Status;
 
@@ -34,7 +35,7 @@ impl Link {
         futures::stream::unfold((self.roster.clone(), self.wake.clone()), move |(roster, wake)| async move {
             loop {
                 let request = roster.lock().request(key)?;
-                if !request.batches.is_empty() || !request.snapshots.is_empty() {
+                if request.encoded_len() > 0 {
                     return Some((request, (roster, wake)));
                 }
                 wake.notified().await;

@@ -20,7 +20,7 @@ pub(crate) struct Log {
 
 impl Log {
     pub fn new(setup: Setup) -> Self {
-        let (battle_id, budgets) = (setup.battle_id.clone(), Budgets::new(setup.seats.len()));
+        let (battle_id, budgets) = (setup.battle_id.clone(), Budgets::new(&setup));
         let (fields, ends, count) = Default::default();
         let mut log = Self { battle_id, fields, ends, frames: 0, count, budgets };
         log.push(&setup.into());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use arbiter_proto::{
     NoSnapshot, NoSnapshotCode, Notice, Refusal, RefusalCode, ShadowRequest, Snapshot, Verdict, notice,
 };
-use bytes::Bytes;
+use prost::Message;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -267,12 +267,15 @@ impl Roster {
 
     /// What a stream should send now, which may be nothing; `None` if it is disconnected.
     pub fn request(&mut self, stream: Key) -> Option<ShadowRequest> {
-        let (mut buffer, mut ends, mut snapshots) = (Vec::new(), Vec::new(), Vec::new());
-        while buffer.len() < MESSAGE_BYTES {
+        let mut request = ShadowRequest::default();
+        while request.encoded_len() < MESSAGE_BYTES {
             let Stream { queue, catching_up, .. } = self.streams.get_mut(&stream)?;
             // Half of a message is kept for those catching up, so that they cannot be starved.
-            let (first, second) =
-                if buffer.len() < MESSAGE_BYTES / 2 { (queue, catching_up) } else { (catching_up, queue) };
+            let (first, second) = if request.encoded_len() < MESSAGE_BYTES / 2 {
+                (queue, catching_up)
+            } else {
+                (catching_up, queue)
+            };
             let Some(key) = first.pop_front().or_else(|| second.pop_front()) else { break };
             let Some(entry) = self.battles.get_mut(&key).filter(|e| e.queued == Some(stream)) else {
                 continue;
@@ -286,19 +289,16 @@ impl Roster {
                 }
                 Phase::Sending(on, _) if on == stream && entry.snapshot == Some(Request::Waiting) => {
                     entry.snapshot = Some(Request::Sent);
-                    snapshots.push(entry.log.battle_id.clone());
+                    request.push_snapshot(&entry.log.battle_id);
                     continue;
                 }
                 _ => continue,
             };
-            batch.write(&mut buffer);
-            ends.push(buffer.len());
+            request.push_batch(batch);
             (entry.phase, entry.sent) = (phase, true);
             enqueue(key, entry, &mut self.streams);
         }
-        let (buffer, mut start) = (Bytes::from(buffer), 0);
-        let slice = |end| buffer.slice(std::mem::replace(&mut start, end)..end);
-        Some(ShadowRequest { batches: ends.into_iter().map(slice).collect(), snapshots })
+        Some(request)
     }
 
     pub fn receive(&mut self, stream: Key, notice: Notice) {

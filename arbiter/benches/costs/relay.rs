@@ -1,5 +1,6 @@
 //! A battle server that replays recordings, one tick of all its battles in each message.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -76,28 +77,25 @@ impl<'a> Relay<'a> {
     /// Adds a battle that has already run for this share of its length.
     pub async fn add(&mut self, age: f64) -> Result<()> {
         let mut live = self.open();
-        let mut batch = Vec::new();
-        live.send(((live.recording.ticks.len() - 1) as f64 * age) as usize, &mut batch);
+        let mut request = ShadowRequest::default();
+        live.send(((live.recording.ticks.len() - 1) as f64 * age) as usize, &mut request);
         self.battles.push(live);
-        Ok(self.requests.send(ShadowRequest::from_iter([bytes::Bytes::from(batch)])).await?)
+        Ok(self.requests.send(request).await?)
     }
 
     async fn tick(&mut self) -> Result<()> {
-        let (mut buffer, mut ends, mut awaited) = (Vec::new(), vec![0], Vec::new());
+        let (mut request, mut awaited) = (ShadowRequest::default(), Vec::new());
         for index in 0..self.battles.len() {
             let live = &mut self.battles[index];
             let alerts = live.recording.ticks[live.tick].alerts;
             self.seen.frames += u64::from(live.tick > 0 && live.tick as u32 <= live.recording.frames);
-            live.send(1, &mut buffer);
-            ends.push(buffer.len());
+            live.send(1, &mut request);
             let is_over = live.tick == live.recording.ticks.len();
             awaited.extend((alerts || is_over).then(|| live.id.clone()));
             if is_over {
                 self.battles[index] = self.open();
             }
         }
-        let buffer = bytes::Bytes::from(buffer);
-        let request = ShadowRequest::from_iter(ends.windows(2).map(|span| buffer.slice(span[0]..span[1])));
         self.awaited.extend(awaited.into_iter().map(|id| (id, Instant::now())));
         Ok(self.requests.send(request).await?)
     }
@@ -140,16 +138,22 @@ impl<'a> Relay<'a> {
 
 impl Live<'_> {
     /// Encodes a batch of its next ticks.
-    fn send(&mut self, ticks: usize, out: &mut Vec<u8>) {
-        let is_first = self.events == 0;
-        let fields = if is_first { &self.setup[..] } else { &[] };
-        BatchView { battle_id: self.id.as_bytes(), first_event: self.events, resume: false, fields }
-            .write(out);
-        self.events += u64::from(is_first);
-        for tick in &self.recording.ticks[self.tick..][..ticks] {
-            out.extend_from_slice(&tick.fields);
-            self.events += tick.events;
-        }
-        self.tick += ticks;
+    fn send(&mut self, ticks: usize, out: &mut ShadowRequest) {
+        let (first_event, ticks) = (self.events, &self.recording.ticks[self.tick..][..ticks]);
+        let fields: Cow<'_, [u8]> = match ticks {
+            [tick] if first_event > 0 => tick.fields[..].into(),
+            _ => std::mem::take(&mut self.setup)
+                .into_iter()
+                .chain(ticks.iter().flat_map(|tick| tick.fields.clone()))
+                .collect(),
+        };
+        out.push_batch(BatchView {
+            battle_id: self.id.as_bytes(),
+            first_event,
+            resume: false,
+            fields: &fields,
+        });
+        self.events += u64::from(first_event == 0) + ticks.iter().map(|tick| tick.events).sum::<u64>();
+        self.tick += ticks.len();
     }
 }

@@ -2,7 +2,7 @@
 
 use sim_core::{Frame, Hasher, Sample, Seat};
 
-use super::testimony::Said;
+use super::said::Said;
 
 /// Hashes of what one seat should report for a frame. If the values themselves are wanted, the
 /// review fetches them.
@@ -50,11 +50,12 @@ impl Mark {
     }
 
     /// Facts are compared only if there are as many as the game declares.
-    pub fn check(self, said: &Said, declared: usize) -> Check {
-        let has_facts = declared > 0 && said.facts.len() == declared;
+    #[inline]
+    pub fn check(self, said: &Said<'_>, declared: usize) -> Check {
+        let has_facts = declared > 0 && said.fact_count() == declared;
         Check {
             digest: (!said.digest.is_empty()).then(|| hash_digest(&said.digest) == self.digest),
-            facts: has_facts.then(|| hash_facts(&said.facts) == self.facts),
+            facts: has_facts.then(|| said.facts_hash == self.facts),
             frames: said.crc.map(|crc| crc == self.crc),
         }
     }

@@ -8,7 +8,7 @@ use sim_core::{Frame, Seat};
 use super::Battle;
 use super::checkpoints::Check;
 use super::claims::Weight;
-use super::testimony::Said;
+use super::said::Said;
 
 /// When something was said. A claim comes after a report of the same frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +46,7 @@ impl Battle {
 
     /// A seat's reports from after the shadow's outcome, compared with its last state. A client that
     /// has stopped stepping, as it should, repeats that state.
-    pub(super) fn late_reports(&self, seat: Seat) -> impl Iterator<Item = (&Said, Check)> {
+    pub(super) fn late_reports(&self, seat: Seat) -> impl Iterator<Item = (&Said<'static>, Check)> {
         let end = self.decision.as_ref().and_then(|d| Some((d.frame, self.checkpoints.mark(d.frame, seat)?)));
         end.into_iter().flat_map(move |(frame, mark)| {
             let late = self.seats[seat as usize].unchecked.range(Said::from(frame + 1)..);

@@ -6,7 +6,7 @@ use sim_core::{Frame, Seat};
 use super::checkpoints::Mark;
 use super::claims::Weight;
 use super::evidence::changed_fact;
-use super::testimony::Said;
+use super::said::Said;
 use super::{Battle, Review};
 
 /// A finding, and whether it shows a gain for the seat.
@@ -81,7 +81,7 @@ impl Case<'_> {
     }
 
     /// The seat's wrong reports of its first mismatching frame.
-    fn reports(&self) -> impl Iterator<Item = (&Said, Option<bool>)> {
+    fn reports(&self) -> impl Iterator<Item = (&Said<'static>, Option<bool>)> {
         let wrong = self.battle.seats[self.seat as usize].wrong.iter();
         wrong
             .take_while(|(said, _)| said.frame == self.first_mismatch)
@@ -113,7 +113,7 @@ impl Case<'_> {
 
     fn off_by_one(&self) -> Option<Explanation> {
         let frame = self.first_mismatch;
-        let shows = |said: &Said, frame: Frame| {
+        let shows = |said: &Said<'_>, frame: Frame| {
             let check = self.review.glimpse(frame, self.seat).map(|glimpse| {
                 Mark::new(&glimpse.digest, &glimpse.facts, 0).check(said, self.battle.spec.facts.len())
             });
@@ -145,9 +145,9 @@ impl Case<'_> {
 
     fn wrong_facts(&self) -> Option<Explanation> {
         let truth = &self.review.glimpse(self.first_mismatch, self.seat)?.facts;
-        let whole = self.reports().filter(|(said, _)| said.facts.len() == truth.len());
+        let whole = self.reports().filter(|(said, _)| said.fact_count() == truth.len());
         let changes =
-            whole.filter_map(|(said, _)| changed_fact(&said.facts, truth, "the shadow", &self.battle.spec));
+            whole.filter_map(|(said, _)| changed_fact(&said.facts(), truth, "the shadow", &self.battle.spec));
         let (mut finding, gain) = changes.min_by_key(|(_, gain)| !gain)?;
         finding.detail = format!("frame {}: {}", self.first_mismatch, finding.detail);
         Some((finding, gain))

@@ -1,14 +1,12 @@
 //! Taking events in. The battle server's own must be right; a client's are dropped if they are not.
 
-use arbiter_proto::wire::{self, EventView};
-use arbiter_proto::{
-    Claim, End, Evidence, Presence, Refusal, RefusalCode, Report, Setup, Source, Telemetry, limits,
-};
+use arbiter_proto::wire::{self, EventView, ReportView};
+use arbiter_proto::{Claim, End, Evidence, Presence, Refusal, RefusalCode, Setup, Source, Telemetry, limits};
 use prost::Message;
-use sim_core::{Digest, Seat, Spec};
+use sim_core::{Digest, Seat, push_frame};
 
 use super::evidence::Exhibit;
-use super::testimony::Said;
+use super::said::Said;
 use super::{Battle, OVERDUE_CHUNK_BYTES};
 
 impl Battle {
@@ -92,11 +90,13 @@ impl Battle {
     fn hear(&mut self, seat: Seat, source: Source, body: &[u8]) -> Option<()> {
         match source {
             Source::Report => {
-                let mut report =
-                    Report { facts: Vec::with_capacity(self.spec.facts.len()), ..Report::default() };
-                report.merge(body).ok().filter(|()| report.facts.len() <= Spec::MAX_FACTS)?;
-                let Report { frame, digest, facts, frames_crc: crc, .. } = report;
-                self.hear_report(seat, Said { frame, digest: Digest::new(&digest)?, facts, crc });
+                let said = Said::read(ReportView::parse(body).ok()?)?;
+                // One that is just ahead of the shadow waits as it is, which is cheaper than filing it.
+                if Some(said.frame) > self.stepped && said.frame <= self.frames() && self.is_playing() {
+                    push_frame(&mut self.early, body);
+                } else {
+                    self.hear_report(seat, said);
+                }
             }
             Source::Claim => {
                 let claim = Claim::decode(body).ok()?;

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use arbiter_proto::wire::ReportView;
 use arbiter_proto::{Alert, Cause, Claim, Decided, Finding, Reason, notice};
 use prost::Message;
-use sim_core::{Digest, Frame, Sample, Seat, Spec};
+use sim_core::{Digest, Frame, Frames, Sample, Seat, Spec};
 
 use super::dispute::Moment;
-use super::testimony::Said;
+use super::said::Said;
+use super::tape::SPARE_BYTES;
 use super::{Battle, Decision, Run, ruling};
 
 /// The most divergences announced for a seat. Each asks for evidence, which must fit its budget.
@@ -66,6 +68,7 @@ impl Battle {
                 self.seats[seat].unchecked.iter().map(|said| (said.frame, said.digest)).collect();
             heard.into_iter().for_each(|(frame, digest)| self.compare_peers(seat as Seat, frame, digest));
         }
+        self.hear_early_reports();
     }
 
     /// The shadow has stepped `run`.
@@ -86,8 +89,9 @@ impl Battle {
             }
         }
         if self.checkpoints.offer(frame, sample, || run.crc_after(sample.stepped)) {
-            self.check_early_reports(frame);
+            self.check_filed_reports(frame);
         }
+        self.hear_early_reports();
         if let Some(outcome) = sample.outcome.take() {
             self.decision =
                 Some(Decision { frame, final_digest: sample.final_digest, outcome: outcome.into() });
@@ -97,7 +101,18 @@ impl Battle {
         self.announce(None);
     }
 
-    fn check_early_reports(&mut self, frame: Frame) {
+    fn hear_early_reports(&mut self) {
+        let mut early = std::mem::take(&mut self.early);
+        for report in Frames(&early).flat_map(ReportView::parse) {
+            let seat = report.seat;
+            Said::read(report).into_iter().for_each(|said| self.hear_report(seat, said));
+        }
+        early.clear();
+        early.shrink_to(SPARE_BYTES);
+        self.early = early;
+    }
+
+    fn check_filed_reports(&mut self, frame: Frame) {
         for seat in 0..self.seats.len() {
             let unchecked = &mut self.seats[seat].unchecked;
             if !unchecked.is_empty() {
@@ -108,10 +123,10 @@ impl Battle {
         }
     }
 
-    pub(super) fn hear_report(&mut self, seat: Seat, said: Said) {
+    pub(super) fn hear_report(&mut self, seat: Seat, said: Said<'_>) {
         let (frame, digest, testimony) = (said.frame, said.digest, &mut self.seats[seat as usize]);
         let Some(mark) = self.checkpoints.mark(frame, seat) else {
-            testimony.unchecked.insert(said);
+            testimony.unchecked.insert(said.into_owned());
             return self.compare_peers(seat, frame, digest);
         };
         let wrong = testimony.check(said, mark, self.spec.facts.len());

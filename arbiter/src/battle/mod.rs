@@ -8,6 +8,7 @@ mod claims;
 mod dispute;
 mod divergence;
 pub mod evidence;
+mod frame_set;
 pub mod guard;
 mod intake;
 mod live;
@@ -15,6 +16,8 @@ mod peers;
 mod review;
 pub mod revision;
 mod ruling;
+mod said;
+mod spool;
 mod tape;
 mod testimony;
 
@@ -26,11 +29,14 @@ use sim_core::{Digest, Frame, Spec};
 
 use checkpoints::Checkpoints;
 pub use review::Review;
+pub use spool::Spool;
 pub use tape::{Extent, Run, Tape};
 use testimony::Testimony;
 
 /// An open chunk this large is compressed without waiting for the next run of frames.
 const OVERDUE_CHUNK_BYTES: usize = 64 << 10;
+/// With more seats than this, most would be fetched for nothing.
+const PREFETCHED_SEATS: usize = 8;
 
 /// How the shadow's run ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,8 +47,6 @@ struct Decision {
 }
 
 /// One battle, from its setup to its assessment.
-// The fields that every frame touches come first, to share a cache line or two.
-#[repr(C)]
 pub struct Battle {
     events: u64,
     sealed: bool,
@@ -54,6 +58,8 @@ pub struct Battle {
     journal: Option<Journal>,
     budgets: Budgets,
     seats: Vec<Testimony>,
+    /// Encoded reports of frames that have arrived but not been stepped, to be heard after the next run.
+    early: Vec<u8>,
     checkpoints: Checkpoints,
     /// Empty until the shadow has started.
     spec: Arc<Spec>,
@@ -81,7 +87,8 @@ impl Battle {
             given_up: false,
             news: Vec::new(),
             journal,
-            budgets: Budgets::new(setup.seats.len()),
+            budgets: Budgets::new(&setup),
+            early: Vec::new(),
             seats: vec![Testimony::default(); setup.seats.len()],
             checkpoints: Checkpoints::new(setup.interval(), setup.seats.len()),
             spec: Arc::default(),
@@ -124,16 +131,16 @@ impl Battle {
         self.tape.backlog_bytes() + self.journal.as_ref().map_or(0, Journal::bytes)
     }
 
-    /// Where in memory the next frame will go, for a caller that prefetches.
+    /// Names the memory that the next frames and reports will touch, as addresses and counts of cache
+    /// lines, for a caller that prefetches.
     #[inline]
-    pub fn next_address(&self) -> usize {
-        self.tape.next_address()
-    }
-
-    /// Where in memory the next report will be handled, for the same purpose.
-    pub fn report_addresses(&self) -> [usize; 4] {
-        let journal = self.journal.as_ref().map_or(0, Journal::next_address);
-        [journal, self.budgets.address(), self.checkpoints.next_address(), self.seats.as_ptr().addr()]
+    pub fn addresses(&self, mut name: impl FnMut(usize, usize)) {
+        name(self.tape.next_address(), 4);
+        name(self.journal.as_ref().map_or(0, Journal::next_address), 2);
+        name(self.budgets.address(), 1);
+        name(self.checkpoints.next_address(), 2);
+        name(self.early.as_ptr().addr(), 1);
+        self.seats.iter().take(PREFETCHED_SEATS).for_each(|seat| name(std::ptr::from_ref(seat).addr(), 2));
     }
 
     /// Whether it has an end.

@@ -10,7 +10,7 @@ use sim_core::{Frame, Frames, push_frame};
 /// state into the cache.
 const RUN_FRAMES: u32 = 30;
 /// A buffer that grew while catching up is given back, down to this or a few runs.
-const SPARE_BYTES: usize = 1 << 10;
+pub(super) const SPARE_BYTES: usize = 1 << 10;
 
 /// Consecutive frames, to be stepped together.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +52,6 @@ pub struct Extent {
 }
 
 /// Frames in, runs out.
-#[repr(C)]
 #[derive(Clone, Debug)]
 pub struct Tape {
     pending: Vec<u8>,
@@ -83,7 +82,7 @@ impl Tape {
             since_checkpoint,
             whole,
         };
-        tape.due_at = tape.run_end();
+        tape.due_at = tape.run_end(0);
         tape
     }
 
@@ -125,6 +124,21 @@ impl Tape {
         Ok(())
     }
 
+    /// Appends frames that have been counted already.
+    pub(super) fn push_run(&mut self, run: &[u8], count: FrameCount) {
+        self.pending.extend_from_slice(run);
+        self.count = count;
+    }
+
+    pub(super) fn count(&self) -> FrameCount {
+        self.count
+    }
+
+    /// The next frame whose arrival will make a run due.
+    pub(super) fn next_due(&self) -> Frame {
+        if self.is_due() { self.run_end(self.received()) } else { self.due_at }
+    }
+
     /// Whether to call [`take`](Self::take).
     #[inline]
     pub fn is_due(&self) -> bool {
@@ -136,9 +150,9 @@ impl Tape {
         self.hurried = true;
     }
 
-    fn run_end(&self) -> Frame {
-        let checkpoint = (self.taken + 1).checked_next_multiple_of(self.interval);
-        checkpoint.filter(|&frame| frame - self.taken < 2 * RUN_FRAMES).unwrap_or(self.taken + RUN_FRAMES)
+    fn run_end(&self, taken: Frame) -> Frame {
+        let checkpoint = (taken + 1).checked_next_multiple_of(self.interval);
+        checkpoint.filter(|&frame| frame - taken < 2 * RUN_FRAMES).unwrap_or(taken + RUN_FRAMES)
     }
 
     /// Fills `run` with the frames that are due, if any are.
@@ -169,7 +183,7 @@ impl Tape {
         self.whole.update(&run.bytes);
 
         self.taken = end;
-        self.due_at = self.run_end();
+        self.due_at = self.run_end(end);
         self.start += run.bytes.len();
         if 2 * self.start >= self.pending.len() {
             self.pending.drain(..std::mem::take(&mut self.start));

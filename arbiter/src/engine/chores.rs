@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
-use super::Engine;
 use super::overload::MEMORY_WATCH;
 use super::pool::STALL;
+use super::{Engine, Settings};
 use crate::hosts::Shelf;
 use crate::metrics::{self, SERVER};
 
-/// How often every battle's timers are read.
+/// Every battle's timers are read ten times in the shortest of their limits, but no more often than this.
 const SWEEP: Duration = Duration::from_millis(500);
 /// Cohorts are rated again after a divergence, but no more often than the first of these, and in any
 /// case as often as the second.
@@ -35,10 +35,9 @@ impl Engine {
             SERVER.shadow_lag.observe(engine.live_pool.relieve().as_secs_f64());
             engine.bulk_pool.relieve();
         });
-        self.repeat(SWEEP, |engine| async move {
-            engine.sweep();
-            SERVER.live_battles.set(engine.live_battles() as i64);
-        });
+        let Settings { reconnect_grace, idle_timeout, end_grace, .. } = self.settings;
+        let shortest = reconnect_grace.min(idle_timeout).min(end_grace);
+        self.repeat(SWEEP.max(shortest / 10), |engine| async move { engine.sweep() });
         self.watch_memory();
         self.repeat(MEMORY_WATCH, |engine| async move { engine.watch_memory() });
         self.repeat(RATING.0, |engine| async move {

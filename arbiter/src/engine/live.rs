@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::driver::{Assessed, Driver};
 use super::pool::Job;
-use super::{Engine, Slot};
+use super::{Engine, Session, Slot};
 use crate::battle::Battle;
 use crate::metrics::{self, SERVER};
 
@@ -19,8 +19,8 @@ use crate::metrics::{self, SERVER};
 const CATCH_UP_FRAMES: u32 = 300;
 /// The most runs that a battle steps before it goes to the back of the queue.
 const RUNS_PER_TURN: usize = 32;
-/// Frames that have not made a whole run are stepped after this long.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// A turn that takes no longer than this is not worth waking another worker to get past.
+const QUICK_TURN: Duration = Duration::from_micros(500);
 
 /// Where a stream's notices wait to be sent.
 pub type Outbox = mpsc::UnboundedSender<Notice>;
@@ -28,18 +28,16 @@ pub type Outbox = mpsc::UnboundedSender<Notice>;
 /// When the timer first saw each state of affairs.
 struct Timers {
     events: (u64, Instant),
-    /// The last frame taken, while later ones wait.
-    backlog: Option<(u32, Instant)>,
     detached: Option<Instant>,
     announced: Option<Instant>,
 }
 
-// Aligned so that all that a frame touches is in its first two cache lines.
-#[repr(C, align(64))]
 pub struct Live {
     /// Whether a worker has it or will. It stays set once the battle is being settled.
     queued: AtomicBool,
     gone: AtomicBool,
+    /// Whether its latest turn was quick.
+    quick: AtomicBool,
     pub snapshot_wanted: AtomicBool,
     pub battle: Mutex<Battle>,
     pub setup: Arc<Setup>,
@@ -52,10 +50,11 @@ pub struct Live {
 impl Live {
     pub fn new(engine: &Engine, battle: Battle, slot: Slot) -> Arc<Self> {
         let setup = battle.setup().clone();
-        let timers = Timers { events: (0, Instant::now()), backlog: None, detached: None, announced: None };
+        let timers = Timers { events: (0, Instant::now()), detached: None, announced: None };
         Arc::new(Self {
             queued: false.into(),
             gone: false.into(),
+            quick: false.into(),
             snapshot_wanted: false.into(),
             battle: battle.into(),
             driver: Some(Driver::new(engine.builds.clone(), &setup, &setup.build, None)).into(),
@@ -109,8 +108,12 @@ impl Due {
     pub fn add(&mut self, engine: &Arc<Engine>, live: &Arc<Live>, backlog: u32) {
         if !live.queued.swap(true, Ordering::AcqRel) {
             let (engine, live) = (engine.clone(), live.clone());
-            let lane = if backlog > CATCH_UP_FRAMES { &mut self.bulk } else { &mut self.live };
-            lane.push(Box::new(move || engine.contain(&live, |engine| engine.turn(&live))));
+            let jobs = if backlog > CATCH_UP_FRAMES { &mut self.bulk } else { &mut self.live };
+            let is_quick = backlog <= CATCH_UP_FRAMES && live.quick.load(Ordering::Relaxed);
+            jobs.push(Job {
+                is_quick,
+                ..Job::new(move || engine.contain(&live, |engine| engine.turn(&live)))
+            });
         }
     }
 
@@ -132,6 +135,7 @@ impl Engine {
     }
 
     fn turn(self: &Arc<Self>, live: &Arc<Live>) {
+        let began = Instant::now();
         let advanced = live.driver.lock().as_mut().map(|driver| {
             driver.advance(&live.battle, RUNS_PER_TURN)?;
             if live.snapshot_wanted.load(Ordering::Relaxed) {
@@ -139,6 +143,7 @@ impl Engine {
             }
             Ok(())
         });
+        live.quick.store(began.elapsed() <= QUICK_TURN, Ordering::Relaxed);
         if let Some(Err(refusal)) = advanced {
             return self.retire(live, Some(Err(refusal)));
         }
@@ -169,7 +174,7 @@ impl Engine {
                 engine.runtime.spawn(engine.clone().announce(live.clone(), assessed, since));
             });
         };
-        if is_slow { self.bulk_pool.submit([Box::new(finish) as Job]) } else { finish() }
+        if is_slow { self.bulk_pool.submit([Job::new(finish)]) } else { finish() }
     }
 
     async fn announce(self: Arc<Self>, live: Arc<Live>, assessed: Assessed, since: Instant) {
@@ -195,7 +200,7 @@ impl Engine {
         }));
     }
 
-    /// Steps the frames that have waited too long, and seals the battles whose end is not coming.
+    /// Seals the battles whose end is not coming.
     pub(super) fn sweep(self: &Arc<Self>) {
         let (now, mut due, mut replaced) = (Instant::now(), Due::default(), Vec::new());
         for attempts in &self.battles {
@@ -204,15 +209,11 @@ impl Engine {
                 let Some(mut battle) = live.battle.try_lock().filter(|battle| !battle.is_sealed()) else {
                     continue;
                 };
-                let (is_waiting, is_lost) = self.read_timers(live, &battle, now);
-                if is_lost && live.is_detached() && attempts.iter().any(|other| !other.is_detached()) {
+                if !self.is_lost(live, &battle, now) {
+                } else if live.is_detached() && attempts.iter().any(|other| !other.is_detached()) {
                     replaced.push(live.clone());
-                } else if is_lost || is_waiting {
-                    if is_lost {
-                        battle.give_up()
-                    } else {
-                        battle.hurry()
-                    }
+                } else {
+                    battle.give_up();
                     due.add(self, live, battle.backlog());
                 }
             }
@@ -221,25 +222,21 @@ impl Engine {
         due.submit(self);
     }
 
-    fn read_timers(&self, live: &Live, battle: &Battle, now: Instant) -> (bool, bool) {
+    fn is_lost(&self, live: &Live, battle: &Battle, now: Instant) -> bool {
         let (settings, timers) = (&self.settings, &mut *live.timers.lock());
-        let taken = battle.frames() - battle.backlog();
         if timers.events.0 != battle.events() {
             timers.events = (battle.events(), now);
             timers.detached = None;
         } else {
             timers.detached = live.is_detached().then(|| timers.detached.unwrap_or(now));
         }
-        timers.backlog = (battle.backlog() > 0)
-            .then(|| timers.backlog.filter(|seen| seen.0 == taken).unwrap_or((taken, now)));
         timers.announced = battle.is_announced().then(|| timers.announced.unwrap_or(now));
 
         let passed =
             |since: Option<Instant>, limit: Duration| since.is_some_and(|since| now - since >= limit);
-        let is_lost = passed(Some(timers.events.1), settings.idle_timeout)
+        passed(Some(timers.events.1), settings.idle_timeout.saturating_add(Session::HOLD))
             || passed(timers.detached, settings.reconnect_grace)
-            || passed(timers.announced, settings.end_grace);
-        (passed(timers.backlog.map(|seen| seen.1), PATIENCE), is_lost)
+            || passed(timers.announced, settings.end_grace)
     }
 
     /// Admits a battle, unless its id is that of a different live one.

@@ -44,6 +44,7 @@ impl Engine {
 
     pub(super) fn watch_memory(&self) {
         let (resident, limit) = (memory::resident(), self.settings.max_memory);
+        SERVER.live_battles.set(self.live_battles() as i64);
         SERVER.memory.set(resident as i64);
         SERVER.memory_limit.set(limit.try_into().unwrap_or(i64::MAX));
         let mut shortage = self.shortage.lock();

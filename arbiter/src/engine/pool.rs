@@ -10,6 +10,9 @@ use tokio::sync::oneshot;
 
 /// A queue that has not moved for this long gets another worker.
 pub const STALL: Duration = Duration::from_millis(20);
+/// Jobs wait this long behind quick ones before another worker is woken. A processor that has slept
+/// is slow at first, so one worker takes less time over a tick's runs than two do together.
+const PATIENCE: Duration = Duration::from_millis(4);
 /// The most workers that stalls can add.
 const EXTRA_WORKERS: usize = 128;
 /// A worker with nothing to do ends after this long.
@@ -17,13 +20,25 @@ const LINGER: Duration = Duration::from_secs(10);
 /// Games recurse as deeply here as on a client's main thread.
 const STACK_BYTES: usize = 16 << 20;
 
-pub type Job = Box<dyn FnOnce() + Send>;
+pub struct Job {
+    pub work: Box<dyn FnOnce() + Send>,
+    /// Whether it is expected to be over before another worker could be of use.
+    pub is_quick: bool,
+}
+
+impl Job {
+    pub fn new(work: impl FnOnce() + Send + 'static) -> Self {
+        Self { work: Box::new(work), is_quick: false }
+    }
+}
 
 #[derive(Default)]
 struct Queue {
     jobs: VecDeque<(Instant, Job)>,
     workers: usize,
     idle: usize,
+    /// How many workers are in quick jobs.
+    quick: usize,
     /// Whether a job has been taken since the last look.
     moved: bool,
 }
@@ -54,7 +69,7 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = oneshot::channel();
-        self.submit([Box::new(|| _ = reply.send(work())) as Job]);
+        self.submit([Job::new(|| _ = reply.send(work()))]);
         answer.await.ok()
     }
 
@@ -65,12 +80,14 @@ impl Pool {
         let moved = std::mem::take(&mut queue.moved);
         if waited > STALL && !moved && queue.idle == 0 && queue.workers < self.size + EXTRA_WORKERS {
             self.spawn(&mut queue);
+        } else {
+            self.recruit(&mut queue);
         }
         waited
     }
 
     fn recruit(self: &Arc<Self>, queue: &mut Queue) {
-        if queue.jobs.is_empty() {
+        if queue.jobs.front().is_none_or(|(since, _)| queue.quick > 0 && since.elapsed() < PATIENCE) {
         } else if queue.idle > 0 {
             self.ready.notify_one();
         } else if queue.workers < self.size {
@@ -100,11 +117,13 @@ impl Pool {
         loop {
             if let Some((queued_at, job)) = queue.jobs.pop_front() {
                 queue.moved = true;
+                queue.quick += usize::from(job.is_quick);
                 self.recruit(&mut queue);
                 parking_lot::MutexGuard::unlocked(&mut queue, || {
                     let _busy = crate::metrics::job_began(self.humble, queued_at);
-                    _ = catch_unwind(AssertUnwindSafe(job));
+                    _ = catch_unwind(AssertUnwindSafe(job.work));
                 });
+                queue.quick -= usize::from(job.is_quick);
                 continue;
             }
             if queue.workers > self.size && queue.idle >= self.size {

@@ -1,126 +1,114 @@
 //! One battle server's stream: batches in, notices out.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use arbiter_proto::wire::{BatchView, Malformed};
-use arbiter_proto::{Notice, Progress, Refusal, RefusalCode, ShadowRequest, notice};
-use foldhash::HashMap;
+use arbiter_proto::wire::{BatchView, Malformed, Opened};
+use arbiter_proto::{Notice, Progress, Refusal, RefusalCode, notice};
 use tokio::sync::mpsc;
 
 use super::Engine;
+use super::lanes::{Addressed, Lane, Lanes};
 use super::live::{Due, Live, Outbox};
 use super::overload::Backlog;
-use super::prefetch::{Hints, LEAD};
 use crate::battle::Battle;
-use crate::metrics::{self, SERVER};
+use crate::metrics;
+
+/// Batches are taken in groups of this many, whose cache misses overlap.
+const GROUP: usize = 64;
+/// Frames that have not made a whole run are stepped at this tick: after a second, or a little more.
+const PATIENCE_TICKS: u8 = 3;
 
 /// The arbiter's side of a stream. Dropping it leaves its battles waiting to be resumed.
 pub struct Session {
     engine: Arc<Engine>,
-    battles: HashMap<Box<[u8]>, Arc<Live>>,
+    lanes: Lanes,
     backlog: Backlog,
-    hints: Hints,
     outbox: Outbox,
     notices: mpsc::UnboundedReceiver<Notice>,
 }
 
 impl Session {
+    /// How often to call [`tick`](Self::tick).
+    pub const TICK: Duration = Duration::from_millis(500);
+    /// The longest that a frame is kept from its battle.
+    pub(super) const HOLD: Duration = Self::TICK.saturating_mul(PATIENCE_TICKS as u32);
     /// The most notices in one message.
     const NOTICES: usize = 16;
 
     /// A stream with no battles yet.
     pub fn new(engine: Arc<Engine>) -> Self {
         let (outbox, notices) = mpsc::unbounded_channel();
-        Self {
-            engine,
-            battles: HashMap::default(),
-            backlog: Backlog::default(),
-            hints: Hints::default(),
-            outbox,
-            notices,
-        }
+        Self { engine, lanes: Lanes::default(), backlog: Backlog::default(), outbox, notices }
     }
 
     /// Takes a message in. Only a batch that cannot be read at all is an error for the whole stream.
-    pub fn receive(&mut self, request: &ShadowRequest) -> Result<(), Malformed> {
-        metrics::work_arrived(std::time::Instant::now());
-        let (mut due, mut frames) = (Due::default(), 0);
+    pub fn receive(&mut self, request: &Opened<'_>) -> Result<(), Malformed> {
+        metrics::work_arrived(Instant::now());
+        let mut due = Due::default();
         self.backlog.add(request.batches.iter().map(|batch| batch.len()).sum());
-        self.hints.fit(self.battles.len());
-        // Each batch is parsed, then fetched for, then received, with others' work in between.
-        let (count, mut ring) = (request.batches.len(), [(BatchView::default(), 0); 2 * LEAD]);
-        let received = (0..count + 2 * LEAD).try_for_each(|turn| {
-            if turn >= 2 * LEAD {
-                let (batch, place) = ring[turn % (2 * LEAD)];
-                match self.receive_batch(batch, place, &mut due) {
-                    Ok(count) => frames += u64::from(count),
-                    Err(refusal) => self.refuse(batch, refusal),
-                }
-            }
-            if (LEAD..count + LEAD).contains(&turn) {
-                let (batch, place) = ring[(turn - LEAD) % (2 * LEAD)];
-                self.hints.fetch(place, batch.fields.len());
-            }
-            if let Some(encoded) = request.batches.get(turn) {
-                let batch = BatchView::parse(encoded)?;
-                ring[turn % (2 * LEAD)] = (batch, self.hints.place(batch.battle_id));
-            }
-            Ok(())
-        });
-        for id in &request.snapshots {
-            if !self.battles.get(id.as_bytes()).is_some_and(|live| live.ask_snapshot(&self.engine, &mut due))
-            {
-                _ = self
-                    .outbox
-                    .send(Notice { battle_id: id.clone(), kind: Some(super::snapshot::not_live()) });
+        let received =
+            request.batches.chunks(GROUP).try_for_each(|group| self.receive_group(group, &mut due));
+        for &id in &request.snapshots {
+            let ask =
+                |battle: &mut Battle, live: &Arc<Live>| live.ask_snapshot(battle, &self.engine, &mut due);
+            if !self.lanes.get(id).is_some_and(|lane| lane.visit(ask)) {
+                self.reply(id, super::snapshot::not_live());
             }
         }
         due.submit(&self.engine);
-        SERVER.frames.inc_by(frames);
         received
+    }
+
+    fn receive_group(&mut self, encoded: &[&[u8]], due: &mut Due) -> Result<(), Malformed> {
+        let (mut group, mut count) = ([Addressed::default(); GROUP], 0);
+        for batch in encoded.iter().map_while(|batch| BatchView::parse(batch).ok()) {
+            (group[count], count) = (self.lanes.address(batch), count + 1);
+        }
+        self.lanes.prepare(&group[..count]);
+        for addressed in &group[..count] {
+            if !self.lanes.hold(addressed)
+                && let Err(refusal) = self.receive_batch(addressed.batch, due)
+            {
+                self.refuse(addressed.batch, refusal);
+            }
+        }
+        if count == encoded.len() { Ok(()) } else { Err(Malformed) }
     }
 
     #[cold]
     fn refuse(&self, batch: BatchView<'_>, refusal: Refusal) {
         let refusal = super::noted(&String::from_utf8_lossy(batch.battle_id), refusal);
-        self.reply(batch, notice::Kind::Refusal(refusal));
+        self.reply(batch.battle_id, notice::Kind::Refusal(refusal));
     }
 
-    fn reply(&self, batch: BatchView<'_>, kind: notice::Kind) {
-        let battle_id = String::from_utf8_lossy(batch.battle_id).into();
-        _ = self.outbox.send(Notice { battle_id, kind: Some(kind) });
+    fn reply(&self, battle_id: &[u8], kind: notice::Kind) {
+        _ = self
+            .outbox
+            .send(Notice { battle_id: String::from_utf8_lossy(battle_id).into(), kind: Some(kind) });
     }
 
-    /// Returns how many frames it added.
-    #[inline]
-    fn receive_batch(&mut self, batch: BatchView<'_>, place: usize, due: &mut Due) -> Result<u32, Refusal> {
+    #[inline(never)]
+    fn receive_batch(&mut self, batch: BatchView<'_>, due: &mut Due) -> Result<(), Refusal> {
         if batch.first_event == 0 && !self.begin(batch)? {
-            return Ok(0);
+            return Ok(());
         }
-        let Some((key, live)) = self.battles.get_key_value(batch.battle_id) else {
-            return Err(gap(batch, 0));
-        };
-        let mut battle = live.battle.lock();
-        let (held, frames) = (battle.events(), battle.frames());
-        if batch.first_event > held && !battle.is_sealed() {
-            return Err(gap(batch, held));
-        }
-        let mut fresh = batch.events().skip(held.saturating_sub(batch.first_event) as usize);
-        let accepted = fresh.try_for_each(|event| battle.accept(event));
-        if battle.has_news() {
-            live.post(battle.take_news());
-        }
-        // A new battle starts its shadow at once, but only now is it known whether it is catching up.
-        if battle.is_due() || batch.first_event == 0 {
-            due.add(&self.engine, live, battle.backlog());
-        }
-        let hint = self.hints.at(place);
-        (hint.entry, hint.key) = (std::ptr::from_ref(key).addr(), key.as_ptr().addr());
-        (hint.battle, hint.buffer) = (Arc::as_ptr(live).addr(), battle.next_address());
-        if battle.events() - held > u64::from(battle.frames() - frames) {
-            hint.reports = battle.report_addresses();
-        }
-        accepted.map(|()| battle.frames() - frames)
+        self.lanes.get(batch.battle_id).ok_or_else(|| gap(batch, 0))?.visit(|battle, live| {
+            let held = battle.events();
+            if batch.first_event > held && !battle.is_sealed() {
+                return Err(gap(batch, held));
+            }
+            let mut fresh = batch.events().skip(held.saturating_sub(batch.first_event) as usize);
+            let accepted = fresh.try_for_each(|event| battle.accept(event));
+            if battle.has_news() {
+                live.post(battle.take_news());
+            }
+            // A new battle starts its shadow at once, but only now is it known whether it is catching up.
+            if battle.is_due() || batch.first_event == 0 {
+                due.add(&self.engine, live, battle.backlog());
+            }
+            accepted
+        })
     }
 
     /// Handles a batch that starts with a setup. Returns whether its other events should be read.
@@ -133,7 +121,8 @@ impl Session {
             return Err(bad("its setup has another battle_id than its batch"));
         }
         let attempts = self.engine.attempts(&setup)?;
-        let own = self.battles.get(batch.battle_id).filter(|own| !own.is_gone()).cloned();
+        let own = self.lanes.get(batch.battle_id).map(|lane| lane.visit(|_, live| live.clone()));
+        let own = own.filter(|own| !own.is_gone());
         if batch.resume {
             let fullest =
                 own.or_else(|| attempts.into_iter().max_by_key(|attempt| attempt.battle.lock().events()));
@@ -142,8 +131,10 @@ impl Session {
                 battle.repeat_news();
                 battle.events()
             });
-            self.reply(batch, notice::Kind::Progress(Progress { events }));
-            self.battles.get(batch.battle_id).inspect(|live| live.post(live.battle.lock().take_news()));
+            self.reply(batch.battle_id, notice::Kind::Progress(Progress { events }));
+            if let Some(lane) = self.lanes.get(batch.battle_id) {
+                lane.visit(|battle, live| live.post(battle.take_news()));
+            }
         } else if own.is_none_or(|own| own.battle.lock().is_sealed()) {
             let live = self.engine.open(setup)?;
             self.attach(batch, &live);
@@ -154,7 +145,7 @@ impl Session {
     fn attach(&mut self, batch: BatchView<'_>, live: &Arc<Live>) -> bool {
         let is_live = live.listen(&self.outbox);
         if is_live {
-            self.battles.insert(batch.battle_id.into(), live.clone());
+            self.lanes.insert(batch.battle_id, live.clone());
         }
         is_live
     }
@@ -164,31 +155,64 @@ impl Session {
         let mut notices = Vec::new();
         self.notices.recv_many(&mut notices, Self::NOTICES).await;
         for notice in &notices {
-            let is_last = matches!(notice.kind, Some(notice::Kind::Ruled(_) | notice::Kind::Refusal(_)));
-            if is_last && self.battles.get(notice.battle_id.as_bytes()).is_some_and(|live| live.is_gone()) {
-                self.battles.remove(notice.battle_id.as_bytes());
+            if matches!(notice.kind, Some(notice::Kind::Ruled(_) | notice::Kind::Refusal(_))) {
+                self.lanes.remove_if_gone(notice.battle_id.as_bytes());
             }
         }
         notices
     }
 
+    /// Steps the frames that have waited too long for their run to be whole.
+    pub fn tick(&mut self) {
+        let mut due = Due::default();
+        for lane in self.lanes.iter_mut() {
+            if lane.has_waited(PATIENCE_TICKS) {
+                hurry(lane, &self.engine, &mut due);
+            }
+        }
+        due.submit(&self.engine);
+    }
+
     /// No more will be received. The battles that have no end are left to be resumed elsewhere.
     pub fn stop_receiving(&mut self) {
-        for (_, live) in self.battles.extract_if(|_, live| !live.is_gone() && !live.battle.lock().is_sealed())
-        {
-            live.ignore(&self.outbox);
-        }
+        let mut due = Due::default();
+        self.lanes.retain(|lane| {
+            let is_left = hurry(lane, &self.engine, &mut due);
+            if is_left {
+                lane.live.ignore(&self.outbox);
+            }
+            !is_left
+        });
+        due.submit(&self.engine);
     }
 
     /// Whether it is so far ahead of the workers that nothing more should be received for now.
     pub fn is_congested(&mut self) -> bool {
-        self.backlog.is_full(&self.engine, self.battles.values())
+        self.backlog.is_full(&self.engine, self.lanes.iter_mut().map(|lane| &lane.live))
     }
 
     /// Whether it has no battles, and nothing left to say.
     pub fn is_idle(&self) -> bool {
-        self.battles.is_empty() && self.notices.is_empty()
+        self.lanes.is_empty() && self.notices.is_empty()
     }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.stop_receiving();
+    }
+}
+
+/// Has whatever frames a battle has been sent stepped. Returns whether it is still open to more.
+fn hurry(lane: &mut Lane, engine: &Arc<Engine>, due: &mut Due) -> bool {
+    lane.visit(|battle, live| {
+        let is_open = !live.is_gone() && !battle.is_sealed();
+        if is_open && battle.backlog() > 0 {
+            battle.hurry();
+            due.add(engine, live, battle.backlog());
+        }
+        is_open
+    })
 }
 
 #[cold]

@@ -8,6 +8,7 @@ use arbiter_proto::{NoSnapshot, NoSnapshotCode, Snapshot, limits, notice};
 use super::Engine;
 use super::driver::Driver;
 use super::live::{Due, Live};
+use crate::battle::Battle;
 
 /// The answer for a battle that this stream does not carry, or no longer.
 pub fn not_live() -> notice::Kind {
@@ -20,8 +21,7 @@ pub fn not_live() -> notice::Kind {
 impl Live {
     /// Has a worker step the frames that have arrived, and then answer. Requests that overlap share
     /// an answer. Returns false if no worker will come.
-    pub fn ask_snapshot(self: &Arc<Self>, engine: &Arc<Engine>, due: &mut Due) -> bool {
-        let mut battle = self.battle.lock();
+    pub fn ask_snapshot(self: &Arc<Self>, battle: &mut Battle, engine: &Arc<Engine>, due: &mut Due) -> bool {
         let is_live = !battle.is_sealed() && !self.is_gone();
         if is_live {
             // Both change under the lock, so a worker that misses the flag finds the battle due.

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arbiter_proto::{Refusal, RefusalCode, Verdict};
-use bytes::Bytes;
+use arbiter_proto::{Refusal, RefusalCode, Verdict, VerifyRequest};
 
 use super::{Engine, Inline, Slot, internal_error, noted};
 use crate::battle::Battle;
@@ -27,10 +26,11 @@ impl Upload {
         Ok(Self { engine, battle_id, inline, slot })
     }
 
-    /// Takes more events.
-    pub async fn add(self, events: Vec<Bytes>) -> Result<Self, Refusal> {
+    /// Takes more events, after the first `skip` of them.
+    pub async fn add(self, request: VerifyRequest, skip: usize) -> Result<Self, Refusal> {
         let mut inline = self.inline;
-        let stepping = move || events.iter().try_for_each(|event| inline.accept(event)).map(|()| inline);
+        let stepping =
+            move || request.events().skip(skip).try_for_each(|event| inline.accept(event)).map(|()| inline);
         Ok(Self { inline: self.engine.in_bulk(&self.battle_id, stepping).await?, ..self })
     }
 

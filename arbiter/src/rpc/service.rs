@@ -69,13 +69,12 @@ impl ArbiterService for Service {
         let silent = |_| Status::deadline_exceeded(format!("the upload sent nothing for {UPLOAD_SILENCE:?}"));
         while let Some(request) = timeout(UPLOAD_SILENCE, requests.message()).await.map_err(silent)?? {
             request.check()?;
-            let mut events = request.events;
-            let begun = match upload {
-                Some(upload) => upload,
-                None if events.is_empty() => continue,
-                None => Upload::new(self.0.clone(), &events.remove(0)).await?,
+            let (begun, skip) = match (upload.take(), request.events().next()) {
+                (Some(upload), _) => (upload, 0),
+                (None, Some(setup)) => (Upload::new(self.0.clone(), setup).await?, 1),
+                (None, None) => continue,
             };
-            upload = Some(begun.add(events).await?);
+            upload = Some(begun.add(request, skip).await?);
         }
         let upload = upload.ok_or_else(|| Status::invalid_argument("the record is empty"))?;
         Ok(Response::new(proto::VerifyResponse { verdict: Some(upload.finish().await?) }))

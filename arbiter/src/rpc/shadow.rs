@@ -7,6 +7,7 @@ use arbiter_proto::{Draining, Notice, ShadowRequest, ShadowResponse, notice};
 use futures::{Stream, TryStreamExt};
 use prost::Message;
 use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
 use tonic::Status;
 
 use crate::engine::{Engine, Session};
@@ -29,6 +30,8 @@ pub(super) async fn run(
     let (mut receiving, mut failure, mut drained) = (true, None, false);
     let draining = engine.draining.cancelled();
     tokio::pin!(draining);
+    let mut clock = tokio::time::interval(Session::TICK);
+    clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
     while receiving || !session.is_idle() {
         let congested = receiving && session.is_congested();
         tokio::select! {
@@ -40,6 +43,7 @@ pub(super) async fn run(
                 (receiving, drained) = (false, true);
                 session.stop_receiving();
             }
+            _ = clock.tick() => session.tick(),
             () = tokio::time::sleep(CONGESTION), if congested => {}
             request = requests.try_next(), if receiving && !congested => {
                 match request.and_then(|request| request.map(|r| receive(&mut session, &r)).transpose()) {
@@ -66,10 +70,7 @@ pub(super) async fn run(
 }
 
 fn receive(session: &mut Session, request: &ShadowRequest) -> Result<(), Status> {
-    request.check()?;
-    session
-        .receive(request)
-        .map_err(|error| Status::invalid_argument(format!("a batch cannot be read: {error}")))
+    Ok(session.receive(&request.open()?)?)
 }
 
 /// Returns whether the peer is still there.

@@ -60,7 +60,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         for part in parts(&input) {
             // An empty part, or one that would break a real stream, makes the sender reconnect.
             let request = ShadowRequest::decode(part).ok().filter(|_| !part.is_empty());
-            if request.is_none_or(|request| session.receive(&request).is_err()) {
+            let opened = request.as_ref().and_then(|request| request.open().ok());
+            if opened.is_none_or(|opened| session.receive(&opened).is_err()) {
                 finish(engine, std::mem::replace(&mut session, Session::new(engine.clone()))).await;
             }
         }
