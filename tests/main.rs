@@ -9,6 +9,7 @@ mod harness;
 mod hours;
 mod keys;
 mod lockstep;
+mod metrics;
 mod operators;
 mod overload;
 mod properties;

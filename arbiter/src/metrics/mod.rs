@@ -20,9 +20,9 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::new);
 static PLAYERS: LazyLock<players::Players> = LazyLock::new(players::Players::new);
 static SYNC: LazyLock<Mutex<sync::Figures>> = LazyLock::new(Mutex::default);
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, made: prometheus::Result<C>) -> C {
+fn register<C: Collector + Clone + 'static>(made: prometheus::Result<C>) -> C {
     let collector = made.expect("its name and buckets are valid");
-    registry.register(Box::new(collector.clone())).expect("its name is its own");
+    REGISTRY.register(Box::new(collector.clone())).expect("its name is its own");
     collector
 }
 
@@ -31,7 +31,8 @@ pub(crate) fn render() -> String {
     LazyLock::force(&SERVER);
     LazyLock::force(&PLAYERS);
     let rows = SYNC.lock().scrape(Instant::now());
-    let families = [REGISTRY.gather(), sync::gather(&rows)].concat();
+    let mut families = REGISTRY.gather();
+    families.extend(sync::gather(&rows));
     TextEncoder::new().encode_to_string(&families).expect("every family has a name and a series")
 }
 

@@ -3,7 +3,7 @@
 use prometheus::{Histogram, IntCounter, histogram_opts};
 use sim_core::telemetry::{Count, Series, Statistics};
 
-use super::{REGISTRY, register};
+use super::register;
 
 /// The bounds of the ping grades are among these, and those of the loss grades among the shares.
 const SECONDS: &[f64] = &[0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6];
@@ -45,7 +45,7 @@ fn histograms() -> Vec<(Figure, Histogram)> {
             let help = format!("{what}, over each seat's battle.");
             let opts = histogram_opts!(format!("arbiter_player_{name}"), help, buckets.into());
             let opts = if label.is_empty() { opts } else { opts.const_label(label, value) };
-            all.push((figure, register(&REGISTRY, Histogram::with_opts(opts))));
+            all.push((figure, register(Histogram::with_opts(opts))));
         }
     };
     for (name, what, buckets, figure) in [
@@ -77,7 +77,7 @@ impl Players {
     pub fn new() -> Self {
         let counter = |name: &str, what: &str| {
             let (name, help) = (format!("arbiter_player_{name}_total"), format!("Seats {what}."));
-            register(&REGISTRY, IntCounter::new(name, help))
+            register(IntCounter::new(name, help))
         };
         Self {
             histograms: histograms(),

@@ -38,18 +38,24 @@ impl<T: Default, const N: usize, const PLACES: usize> Roster<T, N, PLACES> {
         &mut place.value
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.places.values().map(|place| &place.value).chain([&self.other])
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = ([&str; N], &mut T)> {
         let places = self.places.iter_mut();
         let places = places.map(|(names, place)| (names.each_ref().map(String::as_str), &mut place.value));
         places.chain([([OTHER; N], &mut self.other)])
     }
 
-    /// If names have been turned away since the last call, frees the least used quarter of the places.
-    pub fn thin(&mut self) {
+    /// If names have been turned away since the last call, frees the least used quarter of the places
+    /// whose values are `spent`.
+    pub fn thin(&mut self, spent: impl Fn(&T) -> bool) {
         if std::mem::take(&mut self.turned_away) {
             let mut ranked: Vec<_> = std::mem::take(&mut self.places).into_iter().collect();
             ranked.sort_by_key(|(_, place)| place.uses);
-            self.places = ranked.into_iter().skip(PLACES / 4).collect();
+            ranked.extract_if(.., |(_, place)| spent(&place.value)).take(PLACES / 4).for_each(drop);
+            self.places = ranked.into_iter().collect();
         }
         self.places.values_mut().for_each(|place| place.uses /= 2);
     }

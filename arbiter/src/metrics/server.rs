@@ -9,7 +9,7 @@ use prometheus::{
     Counter, CounterVec, Histogram, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, histogram_opts, opts,
 };
 
-use super::{REGISTRY, register};
+use super::register;
 
 const SECONDS: [f64; 15] =
     [0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 30.0, 120.0];
@@ -46,15 +46,15 @@ pub struct Server {
 
 impl Server {
     fn new() -> Self {
-        let gauge = |name: &str, help: &str| register(&REGISTRY, IntGauge::new(name, help));
-        let counter = |name: &str, help: &str| register(&REGISTRY, IntCounter::new(name, help));
+        let gauge = |name: &str, help: &str| register(IntGauge::new(name, help));
+        let counter = |name: &str, help: &str| register(IntCounter::new(name, help));
         let histogram = |name: &str, help: &str| {
-            register(&REGISTRY, Histogram::with_opts(histogram_opts!(name, help, SECONDS.into())))
+            register(Histogram::with_opts(histogram_opts!(name, help, SECONDS.into())))
         };
         let refusals = opts!("arbiter_refusals_total", "Errors that concerned one battle.");
         let tripped = opts!("arbiter_cohorts_tripped", "Cohorts that the guard is acting on.");
         let busy = opts!("arbiter_worker_busy_seconds_total", "Time that workers have spent on jobs.");
-        let busy = register(&REGISTRY, CounterVec::new(busy, &["pool"]));
+        let busy = register(CounterVec::new(busy, &["pool"]));
         let server = Self {
             live_battles: gauge("arbiter_live_battles", "Battles being shadowed or verified."),
             battle_limit: gauge(
@@ -75,8 +75,8 @@ impl Server {
             store_commit: histogram("arbiter_store_commit_seconds", "A transaction that writes verdicts."),
             check: histogram("arbiter_check_seconds", "From a report's arrival to its finding being sent."),
             alerts: counter("arbiter_alerts_total", "Findings sent while their battle ran."),
-            refusals: register(&REGISTRY, IntCounterVec::new(refusals, &["code"])),
-            cohorts_tripped: register(&REGISTRY, IntGaugeVec::new(tripped, &["kind"])),
+            refusals: register(IntCounterVec::new(refusals, &["code"])),
+            cohorts_tripped: register(IntGaugeVec::new(tripped, &["kind"])),
             busy: ["live", "bulk"].map(|pool| busy.with_label_values(&[pool])),
         };
         RefusalCode::WORDS.iter().for_each(|code| _ = server.refusals.with_label_values(&[code]));

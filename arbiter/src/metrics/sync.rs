@@ -7,10 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use arbiter_proto::{Build, Reason, Ruling, Setup, Status, Verdict, Worded};
-use prometheus::proto::MetricFamily;
-use prometheus::{IntCounterVec, Registry, opts};
+use prometheus::proto::{Counter, LabelPair, Metric, MetricFamily, MetricType};
 
-use super::register;
 use super::roster::Roster;
 
 const BUILDS: usize = 32;
@@ -81,7 +79,7 @@ type Counts = BTreeMap<(&'static str, &'static str), u64>;
 #[derive(Default)]
 struct Tally {
     counts: Counts,
-    scraped: bool,
+    scrapes: u8,
 }
 
 impl Tally {
@@ -91,9 +89,14 @@ impl Tally {
 
     /// The first reading is of zeros: `increase()` does not count what a series is born with.
     fn scrape(&mut self, labels: &[&[&str]]) -> Row {
-        let was_scraped = std::mem::replace(&mut self.scraped, true);
-        let counts = if was_scraped { self.counts.clone() } else { Counts::new() };
+        self.scrapes = self.scrapes.saturating_add(1);
+        let counts = if self.scrapes > 1 { self.counts.clone() } else { Counts::new() };
         Row { labels: labels.concat().into_iter().map(String::from).collect(), counts }
+    }
+
+    /// Whether the reading just taken held all its counts.
+    fn is_told(&self) -> bool {
+        self.scrapes > 1 || self.counts.is_empty()
     }
 }
 
@@ -108,6 +111,12 @@ struct Release {
     tally: Tally,
     modes: Roster<Tally, 1, MODES>,
     pairs: Roster<Tally, 2, PAIRS>,
+}
+
+impl Release {
+    fn is_told(&self) -> bool {
+        self.modes.values().chain(self.pairs.values()).chain([&self.tally]).all(Tally::is_told)
+    }
 }
 
 #[derive(Default)]
@@ -176,27 +185,47 @@ impl Figures {
         }
         if now - *self.thinned.get_or_insert(now) >= THINNING {
             self.thinned = Some(now);
-            self.releases.thin();
+            self.releases.thin(Release::is_told);
             for (_, release) in self.releases.iter_mut() {
-                release.modes.thin();
-                release.pairs.thin();
+                release.modes.thin(Tally::is_told);
+                release.pairs.thin(Tally::is_told);
             }
         }
         rows
     }
 }
 
-pub fn gather(rows: &[Row]) -> Vec<MetricFamily> {
-    let registry = Registry::new();
-    for Family { name, help, depth, label, words } in [HOLDS, BATTLES, VERDICTS, SEATS, RULINGS] {
-        let labels = [&LABELS[..depth], &[label]].concat();
-        let counters = register(&registry, IntCounterVec::new(opts!(name, help), &labels));
-        for row in rows.iter().filter(|row| row.labels.len() == depth) {
-            for &word in words {
-                let values: Vec<_> = row.labels.iter().map(String::as_str).chain([word]).collect();
-                counters.with_label_values(&values).inc_by(*row.counts.get(&(name, word)).unwrap_or(&0));
-            }
-        }
+impl Family {
+    /// The library's own vectors will not do: they take the labels `1.1`, `0x` for `1.10`, `x`.
+    fn series(&self, row: &Row, word: &'static str) -> Metric {
+        let values = row.labels.iter().map(String::as_str);
+        let labels = LABELS.into_iter().zip(values).chain([(self.label, word)]).map(|(name, value)| {
+            let mut pair = LabelPair::default();
+            pair.set_name(name.into());
+            pair.set_value(value.into());
+            pair
+        });
+        let (mut series, mut counter) = (Metric::from_label(labels.collect()), Counter::default());
+        counter.set_value(*row.counts.get(&(self.name, word)).unwrap_or(&0) as f64);
+        series.set_counter(counter);
+        series
     }
-    registry.gather()
+
+    fn gather(self, rows: &[Row]) -> MetricFamily {
+        let rows = rows.iter().filter(|row| row.labels.len() == self.depth);
+        let series = rows.flat_map(|row| self.words.iter().map(|word| self.series(row, word)));
+        let mut family = MetricFamily::default();
+        family.set_name(self.name.into());
+        family.set_help(self.help.into());
+        family.set_field_type(MetricType::COUNTER);
+        family.set_metric(series.collect());
+        family
+    }
 }
+
+pub fn gather(rows: &[Row]) -> [MetricFamily; 5] {
+    [HOLDS, BATTLES, VERDICTS, SEATS, RULINGS].map(|family| family.gather(rows))
+}
+
+#[cfg(test)]
+mod tests;
