@@ -41,7 +41,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     volumes:
-      - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
@@ -51,6 +51,8 @@ services:
     env_file: secrets/grafana.env
     volumes:
       - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
+      - ./grafana/provider.yaml:/etc/grafana/provisioning/dashboards/arbiter.yaml:ro
+      - ./grafana/dashboard.json:/etc/grafana/dashboards/arbiter.json:ro
       - grafana:/var/lib/grafana
     ports: ["127.0.0.1:3000:3000"]
     restart: unless-stopped

@@ -12,6 +12,7 @@ mod lockstep;
 mod metrics;
 mod operators;
 mod overload;
+mod prometheus;
 mod properties;
 mod scenarios;
 mod security;

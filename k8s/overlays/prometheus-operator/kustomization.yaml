@@ -4,3 +4,5 @@ namespace: arbiter
 resources:
   - ../../base
   - service-monitor.yaml
+  - rules.generated.yaml
+  - ../../../deploy/grafana
