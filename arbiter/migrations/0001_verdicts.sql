@@ -35,6 +35,7 @@ CREATE TABLE battles (
 CREATE INDEX battles_by_seq ON battles (seq);
 CREATE INDEX battles_by_status ON battles (status, seq);
 CREATE INDEX battles_by_record ON battles (has_record, seq);
+CREATE INDEX battles_by_finding ON battles (had_finding, seq);
 CREATE INDEX battles_by_game ON battles (game, seq);
 CREATE INDEX battles_by_build ON battles (build, seq);
 -- Reason 3 is `unknown_build`.

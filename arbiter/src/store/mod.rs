@@ -17,7 +17,8 @@ use sqlx::AnyPool;
 use tokio::sync::{mpsc, watch};
 
 pub use hours::{Counts, HOUR_MS, Mode, Overview, hour_of};
-pub use read::Stored;
+pub use list::{Browsed, WINDOW};
+pub use read::{HELD_COUNTED, Stored};
 pub use write::{Identity, Revision};
 
 /// How long the database has to answer. One that is frozen says nothing, so every call is timed.

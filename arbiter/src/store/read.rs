@@ -10,9 +10,9 @@ use crate::battle::Extent;
 /// The most verdicts in a page.
 pub(super) const PAGE: u32 = 1000;
 /// A page ends once it is this large, to fit in the smallest message that gRPC clients accept.
-const PAGE_BYTES: usize = 2 << 20;
+pub(super) const PAGE_BYTES: usize = 2 << 20;
 /// Counting held battles stops here, so that it stays cheap when a wrong build has held everything.
-const HELD_COUNTED: i64 = 100_000;
+pub const HELD_COUNTED: i64 = 100_000;
 
 /// A battle as it stands.
 #[derive(Clone, Debug)]
@@ -62,6 +62,19 @@ impl Store {
         page(select.bind(after).bind(i64::from(PAGE)).fetch(&self.pool)).await
     }
 
+    /// A battle's latest revisions, newest first.
+    pub async fn revisions(&self, battle_id: &str, most: i64) -> Result<Vec<Verdict>, StoreError> {
+        let select =
+            query_scalar("SELECT body FROM verdicts WHERE battle_id = $1 ORDER BY revision DESC LIMIT $2");
+        page(select.bind(sought(battle_id)).bind(most).fetch(&self.pool)).await
+    }
+
+    /// Whether a battle's record is still stored.
+    pub async fn has_record(&self, battle_id: &str) -> Result<bool, StoreError> {
+        let select = query_scalar("SELECT has_record FROM battles WHERE battle_id = $1");
+        Ok(timed(select.bind(sought(battle_id)).fetch_optional(&self.pool)).await? == Some(1i64))
+    }
+
     /// A battle's record, unless it has expired.
     pub async fn record(&self, battle_id: &str) -> Result<Option<Record>, StoreError> {
         let select =
@@ -81,10 +94,16 @@ impl Store {
 
     /// A player's counts, without the cohorts.
     pub async fn player(&self, player_id: &str) -> Result<GetPlayerResponse, StoreError> {
-        let select = "SELECT ruling, diverged, faulted, COUNT(*) FROM seats WHERE player_id = $1
+        self.player_sample(player_id, i64::MAX).await
+    }
+
+    /// The same, over no more than `most` of the player's seats: the first, by battle id.
+    pub async fn player_sample(&self, player_id: &str, most: i64) -> Result<GetPlayerResponse, StoreError> {
+        let select = "SELECT ruling, diverged, faulted, COUNT(*) FROM
+                      (SELECT ruling, diverged, faulted FROM seats WHERE player_id = $1 ORDER BY battle_id LIMIT $2) AS sample
                       GROUP BY ruling, diverged, faulted";
         let groups: Vec<(i64, i64, i64, i64)> =
-            timed(query_as(select).bind(sought(player_id)).fetch_all(&self.pool)).await?;
+            timed(query_as(select).bind(sought(player_id)).bind(most).fetch_all(&self.pool)).await?;
         let rulings = Ruling::WORDS.iter().map(|&word| (word.into(), 0)).collect();
         let mut player = GetPlayerResponse { player_id: player_id.into(), rulings, ..Default::default() };
         for (ruling, diverged, faulted, count) in groups {
