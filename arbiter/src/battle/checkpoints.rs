@@ -1,7 +1,9 @@
 //! What the shadow's state was at each reporting frame, small enough to keep for a whole battle.
 
+use arbiter_proto::wire::ReportView;
 use sim_core::{Frame, Hasher, Sample, Seat};
 
+use super::Run;
 use super::said::Said;
 
 /// Hashes of what one seat should report for a frame. If the values themselves are wanted, the
@@ -55,10 +57,18 @@ impl Mark {
         let has_facts = declared > 0 && said.fact_count() == declared;
         Check {
             digest: (!said.digest.is_empty()).then(|| hash_digest(&said.digest) == self.digest),
-            facts: has_facts.then(|| said.facts_hash == self.facts),
+            facts: has_facts.then_some(said.facts_hash == self.facts),
             frames: said.crc.map(|crc| crc == self.crc),
         }
     }
+}
+
+/// Whether a report matches the state after a run, in which its seat has these facts; `None` if it
+/// says nothing that can be checked.
+pub fn matches(report: ReportView<'_>, run: &Run, sample: &Sample, facts: &[i64]) -> Option<bool> {
+    let said = Said::read(report)?;
+    let check = Mark::new(&sample.digest, facts, run.crc_after(sample.stepped)).check(&said, facts.len());
+    (check.is_wrong() || check.confirms()).then(|| !check.is_wrong())
 }
 
 /// A row for frame 0, for each multiple of the interval, and for the frame that decided the battle.

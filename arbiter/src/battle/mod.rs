@@ -28,6 +28,7 @@ use sim_core::telemetry::Statistics;
 use sim_core::{Digest, Frame, Spec};
 
 use checkpoints::Checkpoints;
+pub use checkpoints::matches;
 pub use review::Review;
 pub use spool::Spool;
 pub use tape::{Extent, Run, Tape};

@@ -12,13 +12,14 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use serde::Serialize;
 use serde_json::json;
 
+use super::Exit;
 use super::access::Caller;
 use super::output::{self, Format};
-use super::{Exit, records};
 use crate::bots::{Plan, Played, Scenario, Truth, pass_on, play};
+use crate::tools::file_name;
 
 /// How long a battle waits for its verdict.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 /// How many battles wait for their verdicts at once.
 const IN_FLIGHT: usize = 32;
 
@@ -125,7 +126,7 @@ impl Bots {
             let mut played = Box::pin(play_all(plans));
             while let Some(Played { assessed, truth, .. }) = played.try_next().await? {
                 let (battle_id, path) =
-                    (&assessed.setup.battle_id, out.join(records::file_name(&assessed.setup.battle_id)));
+                    (&assessed.setup.battle_id, out.join(file_name(&assessed.setup.battle_id)));
                 assessed.record.write(&path).with_context(|| path.display().to_string())?;
                 let file = path.to_string_lossy();
                 bar.inc(1);

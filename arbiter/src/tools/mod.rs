@@ -7,11 +7,33 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arbiter_proto::Record;
+use arbiter_proto::wire::ReportView;
 use sim_core::{Frame, Level, Sample, Seat, Spec};
 
-use crate::battle::Run;
+use crate::battle::{self, Run};
 use crate::engine::{Replay, Shadow};
 use crate::hosts::{Builds, Opened};
+
+/// The longest part of a file's name that comes from an id.
+const STEM_CHARS: usize = 100;
+
+/// A file name for a battle. An id is not a path: one that is not plain is tidied, and told apart
+/// from others by its hash.
+pub fn file_name(battle_id: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '_');
+    let stem: String = battle_id
+        .to_lowercase()
+        .chars()
+        .take(STEM_CHARS)
+        .map(|c| if is_plain(c) { c } else { '_' })
+        .collect();
+    let stem = stem.trim_start_matches('-');
+    if stem == battle_id {
+        format!("{stem}.arb")
+    } else {
+        format!("{stem}.{}.arb", &blake3::hash(battle_id.as_bytes()).to_hex()[..12])
+    }
+}
 
 /// A record, and the game to run it on.
 #[derive(Clone)]
@@ -19,6 +41,8 @@ pub struct Subject {
     record: Record,
     build: Opened,
     setup: sim_core::Setup,
+    interval: u32,
+    alone: bool,
 }
 
 impl Subject {
@@ -32,8 +56,20 @@ impl Subject {
         Ok(Self {
             record,
             build: opened,
+            interval: setup.interval(),
+            alone: false,
             setup: sim_core::Setup { build: build.into(), ..setup.for_game(None) },
         })
+    }
+
+    /// Keeps its runs apart from other battles, which a crash could otherwise take with it.
+    pub fn alone(self) -> Self {
+        Self { alone: true, ..self }
+    }
+
+    /// The build's content hash, or the identity that it declares.
+    pub fn identity(&self) -> &str {
+        &self.build.identity
     }
 
     /// What the game declares.
@@ -49,7 +85,7 @@ impl Subject {
             "the battle has only {seats} seats"
         );
         let subject = Self { setup: sim_core::Setup { viewpoint, ..self.setup.clone() }, ..self.clone() };
-        let (shadow, replay) = (subject.shadow(None)?, Replay::new(&self.record, 0)?);
+        let (shadow, replay) = (subject.shadow(None)?, Replay::new(&self.record, self.interval)?);
         let mut playback = Playback {
             subject,
             shadow,
@@ -64,11 +100,11 @@ impl Subject {
     }
 
     fn shadow(&self, saved: Option<&[u8]>) -> Result<Shadow> {
-        Ok(Shadow::start(&*self.build.game, &self.setup, saved, false)?)
+        Ok(Shadow::start(&*self.build.game, &self.setup, saved, self.alone)?)
     }
 }
 
-/// One run of a record, a frame at a time.
+/// One run of a record.
 pub struct Playback {
     subject: Subject,
     shadow: Shadow,
@@ -77,21 +113,39 @@ pub struct Playback {
     run: Run,
     /// The last frame stepped.
     pub frame: Frame,
-    /// That frame's trace, and the state after it.
+    /// The last step's trace, and the state after it.
     pub sample: Sample,
 }
 
 impl Playback {
     /// Steps the next frame, unless the battle or the record is over.
     pub fn step(&mut self) -> Result<bool> {
-        if self.sample.outcome.is_some() || !self.replay.next_until(self.frame + 1, &mut self.run)? {
+        self.step_toward(self.frame + 1)
+    }
+
+    /// Steps one run of frames, which stops at `last` or sooner, unless there are none to step.
+    pub fn step_toward(&mut self, last: Frame) -> Result<bool> {
+        if self.sample.outcome.is_some() || !self.replay.next_until(last, &mut self.run)? {
             return Ok(false);
         }
-        self.frame += 1;
-        self.shadow
-            .step(self.run.ask(self.level), 1, &mut self.sample)
-            .with_context(|| format!("frame {}", self.frame))?;
+        let (first, count) = (self.run.first, self.run.count);
+        self.shadow.step(self.run.ask(self.level), count, &mut self.sample).with_context(|| match count {
+            1 => format!("frame {first}"),
+            _ => format!("frames {first} to {}", self.frame + count),
+        })?;
+        self.frame += self.sample.stepped;
         Ok(true)
+    }
+
+    /// A seat's facts in the current state.
+    pub fn facts_of(&self, seat: Seat) -> &[i64] {
+        self.sample.facts_of(seat, self.subject.spec().facts.len())
+    }
+
+    /// Whether a report matches the current state; `None` if it says nothing that can be checked.
+    pub fn matches(&self, report: ReportView<'_>) -> Option<bool> {
+        let facts = self.facts_of(report.seat);
+        battle::matches(report, &self.run, &self.sample, facts)
     }
 
     /// Saves the state and goes on in a new instance loaded from it. Returns whether the game can.
