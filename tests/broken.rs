@@ -101,10 +101,9 @@ fn a_shadow_that_differs_on_a_second_run_is_held_and_blames_nobody() {
     assert_eq!(rulings(&assessment.seats), [Ruling::Unverified; 2]);
 }
 
-/// Serves the counter from this process, and returns the address and the engine.
-async fn serve(data: &std::path::Path, max_memory: u64) -> (String, std::sync::Arc<Engine>) {
+pub fn settings(max_memory: u64) -> Settings {
     let long = Duration::from_secs(600);
-    let settings = Settings {
+    Settings {
         workers: 1,
         max_battles: 10,
         max_memory,
@@ -114,8 +113,12 @@ async fn serve(data: &std::path::Path, max_memory: u64) -> (String, std::sync::A
         record_ttl: long,
         guard: Thresholds { players: 10, rate: 0.05 },
         guard_window: long,
-    };
-    let engine = Engine::start(settings, builds().into(), Store::open(data).await.unwrap()).await;
+    }
+}
+
+/// Serves the counter from this process, and returns the address and the engine.
+async fn serve(data: &std::path::Path, max_memory: u64) -> (String, std::sync::Arc<Engine>) {
+    let engine = Engine::start(settings(max_memory), builds().into(), Store::open(data).await.unwrap()).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
     tokio::spawn(arbiter::rpc::serve(engine.clone(), listener));

@@ -1,7 +1,10 @@
 //! The arbiter as its users meet it: the real binary, over real sockets and files.
 
 mod broken;
+mod browser;
+mod chromium;
 mod commands;
+mod console;
 mod excess;
 mod faults;
 mod games;

@@ -12,6 +12,7 @@
 pub mod battle;
 pub mod bots;
 mod cli;
+mod console;
 pub mod engine;
 pub mod hosts;
 mod logs;

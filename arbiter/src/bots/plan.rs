@@ -97,6 +97,8 @@ pub struct Plan {
     pub battle_id: String,
     /// What goes on.
     pub scenario: Scenario,
+    /// The build of arena that the setup names.
+    pub build: &'static str,
     /// The kind of battle.
     pub mode: Mode,
     /// How many play; by default, any number that the mode allows.
@@ -113,7 +115,16 @@ impl Plan {
     /// A battle of about 30 seconds, with evidence and telemetry.
     pub fn new(scenario: Scenario, mode: Mode, name: impl std::fmt::Display) -> Self {
         let battle_id = format!("{scenario}-{}-{name}", mode.name());
-        Self { battle_id, scenario, mode, seats: None, seconds: 30, evidence: true, telemetry: true }
+        Self {
+            battle_id,
+            scenario,
+            build: "1.0",
+            mode,
+            seats: None,
+            seconds: 30,
+            evidence: true,
+            telemetry: true,
+        }
     }
 
     /// The numbers of seats that it can have, or why it has none.
@@ -150,7 +161,7 @@ impl Plan {
         let setup = Setup {
             battle_id: self.battle_id.clone(),
             game: "arena".into(),
-            build: "1.0".into(),
+            build: self.build.into(),
             mode: self.mode.name().into(),
             // An odd number this large is never a double.
             seed: dice.bits() | 1 << 63 | 1,
@@ -188,7 +199,7 @@ impl Plan {
             player_id,
             team: seat as u32 % 2,
             platform: platform.into(),
-            client_build: format!("1.0-{platform}"),
+            client_build: format!("{}-{platform}", self.build),
         }
     }
 }

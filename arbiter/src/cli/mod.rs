@@ -12,6 +12,7 @@ mod records;
 mod remote;
 mod serve;
 mod starter;
+mod traffic;
 mod trial;
 mod verdicts;
 mod verify;

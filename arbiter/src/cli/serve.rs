@@ -33,7 +33,7 @@ pub struct Serve {
     /// Where to serve gRPC
     #[arg(long, env = "ARBITER_LISTEN", value_name = "ADDR", default_value = super::remote::DEFAULT)]
     listen: String,
-    /// Where to serve /metrics, /live and /ready
+    /// Where to serve the console, /metrics, /live and /ready
     #[arg(long, env = "ARBITER_ADMIN", value_name = "ADDR", default_value = "127.0.0.1:7701")]
     admin: String,
     /// The folder for the SQLite database
@@ -122,7 +122,7 @@ impl Tuning {
     }
 }
 
-async fn stop_signal() -> std::io::Result<()> {
+pub async fn stop_signal() -> std::io::Result<()> {
     let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
     tokio::select! {
         interrupted = tokio::signal::ctrl_c() => interrupted,
@@ -150,6 +150,8 @@ impl Serve {
         let builds = self.games.admit(builds, &self.data, &store).await?;
         let engine = Engine::start(self.tuning.settings(), Arc::new(builds), store.clone()).await;
         println!("listening on {}, admin on {}", listener.local_addr()?, admin.local_addr()?);
+        // A script may read the first line and then close the pipe.
+        _ = super::output::line(format!("the console is at http://{}/", admin.local_addr()?));
 
         let drain = async {
             stop_signal().await?;

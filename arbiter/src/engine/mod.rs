@@ -4,6 +4,7 @@ mod chores;
 mod driver;
 mod gate;
 mod inline;
+mod inquiry;
 mod lanes;
 mod live;
 mod memory;

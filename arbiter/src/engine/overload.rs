@@ -33,7 +33,7 @@ pub(super) struct Shortage {
 
 impl Engine {
     /// How many battles and uploads it holds.
-    pub(super) fn live_battles(&self) -> usize {
+    pub(crate) fn live_battles(&self) -> usize {
         self.settings.max_battles - self.slots.available_permits()
     }
 

@@ -1,4 +1,4 @@
-//! The sockets: gRPC for battle servers and tools, and HTTP for probes and metrics.
+//! The sockets: gRPC for battle servers and tools, and HTTP for probes, metrics and the console.
 
 mod admin;
 mod roles;

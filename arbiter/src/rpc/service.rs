@@ -13,7 +13,6 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::QUEUED;
-use crate::battle::guard;
 use crate::engine::{Engine, OperatorError, Upload};
 use crate::store::StoreError;
 
@@ -146,15 +145,8 @@ impl ArbiterService for Service {
             .as_ref()
             .zip(seat)
             .ok_or_else(|| Status::not_found(format!("no battle has the player {player_id:?}")))?;
-        let (mut player, tripped) = (engine.store.player(&player_id).await?, engine.tripped());
-        for (kind, name) in guard::cohorts_of(verdict, seat) {
-            let cohort =
-                engine.store.cohort(&verdict.game, kind, &name, engine.settings.guard_window).await?;
-            let tripped =
-                tripped.iter().any(|t| (&t.game, t.kind(), &t.name) == (&verdict.game, kind, &name));
-            player.cohorts.push(proto::Cohort { tripped, ..cohort });
-        }
-        Ok(Response::new(player))
+        let cohorts = engine.cohorts_of(verdict, seat).await?;
+        Ok(Response::new(proto::GetPlayerResponse { cohorts, ..engine.store.player(&player_id).await? }))
     }
 
     async fn list_builds(&self, _: Request<proto::ListBuildsRequest>) -> Reply<proto::ListBuildsResponse> {

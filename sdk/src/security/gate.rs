@@ -53,6 +53,16 @@ impl Gate {
         self.grants.is_none() && !self.needs_certificate
     }
 
+    /// Whether callers need a client certificate.
+    pub fn needs_certificate(&self) -> bool {
+        self.needs_certificate
+    }
+
+    /// Whether callers need a token.
+    pub fn needs_token(&self) -> bool {
+        self.grants.is_some()
+    }
+
     /// Whether it is safe to listen on this address.
     pub fn may_listen(&self, address: SocketAddr) -> Result<(), SecurityError> {
         match self.is_open() && !address.ip().to_canonical().is_loopback() {
