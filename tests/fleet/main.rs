@@ -10,6 +10,7 @@ mod checks;
 mod filler;
 mod load;
 mod outages;
+mod pages;
 mod postgres;
 mod proxy;
 mod scale;
