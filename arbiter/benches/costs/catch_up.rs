@@ -15,8 +15,8 @@ use rayon::prelude::*;
 use rustix::process::Signal;
 
 use crate::meter::spread;
+use crate::process::Server;
 use crate::relay::TICK;
-use crate::server::Server;
 
 /// On each replica.
 const BATTLES: usize = 1000;
@@ -105,10 +105,13 @@ async fn fill<'a>(
 }
 
 async fn measure(recordings: &[Vec<Event>]) -> Result<()> {
-    let (victim, survivor) = (Server::start()?, Server::start()?);
+    let (victim, survivor) = (Server::start(&[])?, Server::start(&[])?);
     // The client picks the replica with the fewest battles, among those that answer.
     survivor.signal(Signal::STOP)?;
-    let client = Client::new([&victim, &survivor].map(|server| server.address.to_string()))?;
+    let client = Client::with_credentials(
+        [&victim, &survivor].map(|server| server.address.to_string()),
+        victim.address.credentials(),
+    )?;
     let mut moved = fill(&victim, &client, "moved", recordings).await?;
     survivor.signal(Signal::CONT)?;
     tokio::time::sleep(Duration::from_secs(3)).await;
@@ -160,6 +163,6 @@ fn report(killed: Instant, moved: &[Live], own: &[Live]) -> Result<()> {
     Ok(())
 }
 
-pub fn run() -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(measure(&recordings()?))
+pub async fn run() -> Result<()> {
+    measure(&recordings()?).await
 }

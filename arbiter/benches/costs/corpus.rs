@@ -3,13 +3,10 @@
 use anyhow::Result;
 use arbiter::bots::{Plan, Scenario, play};
 use arbiter_proto::event::Kind;
-use arbiter_proto::{Record, Setup, wire};
+use arbiter_proto::{Event, Record, Setup, wire};
 use arena::Mode;
 use prost::Message;
 use rayon::prelude::*;
-
-/// One in this many is disputed.
-const BATTLES: usize = 100;
 
 /// What a battle server sends in one tick: a frame, and whatever came from clients after it.
 #[derive(Default)]
@@ -30,20 +27,15 @@ pub struct Recording {
     pub record: Record,
 }
 
-/// Four-player dungeon battles of about this length.
-pub fn dungeons(seconds: u32) -> Result<Vec<Recording>> {
-    let record = |number| {
-        let scenario = if number == 0 { Scenario::ExtraRandom } else { Scenario::Honest };
-        let played = play(&Plan { seats: Some(4), seconds, ..Plan::new(scenario, Mode::Dungeon, number) })?;
-        let assessment = &played.assessed.assessment;
-        let mismatch =
-            assessment.seats.iter().find_map(|seat| Some((seat.seat, seat.divergence()?.first_mismatch?)));
+impl Recording {
+    /// Of a battle that was decided at `frames`, and in which this seat's report of this frame differs.
+    pub fn new(events: &[Event], frames: u32, mismatch: Option<(u32, u32)>) -> Result<Self> {
         let (mut ticks, mut run) = (vec![Tick::default()], Vec::new());
-        for event in &played.events[1..] {
-            if let Some(Kind::Frames(frames)) = &event.kind {
+        for event in &events[1..] {
+            if let Some(Kind::Frames(event)) = &event.kind {
                 ticks.push(Tick::default());
-                if frames.first <= assessment.frames {
-                    sim_core::push_frame(&mut run, &frames.frames[0]);
+                if event.first <= frames {
+                    sim_core::push_frame(&mut run, &event.frames[0]);
                 }
             }
             let tick = ticks.last_mut().expect("there is one from the start");
@@ -52,8 +44,35 @@ pub fn dungeons(seconds: u32) -> Result<Vec<Recording>> {
             tick.alerts |=
                 matches!(&event.kind, Some(Kind::Report(r)) if Some((r.seat, r.frame)) == mismatch);
         }
-        let (setup, record) = ((*played.assessed.setup).clone(), played.assessed.record);
-        Ok(Recording { setup, ticks, run, frames: assessment.frames, disputed: mismatch.is_some(), record })
+        let record: Record = events.iter().collect();
+        Ok(Self { setup: record.setup()?, ticks, run, frames, disputed: mismatch.is_some(), record })
+    }
+}
+
+/// So many battles of about this length: duels, or others of four players.
+pub fn played(
+    battles: usize,
+    mode: Mode,
+    seconds: u32,
+    scenario: impl Fn(usize) -> Scenario + Sync,
+) -> Result<Vec<Recording>> {
+    let record = |number| {
+        let seats = (mode != Mode::Duel).then_some(4);
+        let played = play(&Plan { seats, seconds, ..Plan::new(scenario(number), mode, number) })?;
+        let assessment = &played.assessed.assessment;
+        let mismatch =
+            assessment.seats.iter().find_map(|seat| Some((seat.seat, seat.divergence()?.first_mismatch?)));
+        Recording::new(&played.events, assessment.frames, mismatch)
     };
-    (0..BATTLES).into_par_iter().map(record).collect()
+    (0..battles).into_par_iter().map(record).collect()
+}
+
+/// Five-minute dungeons, of which one in a hundred is disputed.
+pub fn dungeons() -> Result<Vec<Recording>> {
+    played(
+        100,
+        Mode::Dungeon,
+        300,
+        |number| if number == 0 { Scenario::ExtraRandom } else { Scenario::Honest },
+    )
 }

@@ -1,8 +1,10 @@
 //! CPU time and memory.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::thread::{CpuSet, Pid, sched_setaffinity};
 use rustix::time::{ClockId, clock_gettime};
 
 /// The CPU time that this thread spends in `work`.
@@ -15,9 +17,25 @@ pub fn cpu_of(work: impl FnOnce()) -> Duration {
 
 /// A process's CPU time so far, user and system, over all its threads.
 pub fn process_cpu(pid: u32) -> Result<Duration> {
+    stat_times(pid, 11)
+}
+
+/// That of the processes that this one has waited for.
+pub fn children_cpu() -> Result<Duration> {
+    stat_times(std::process::id(), 13)
+}
+
+/// Keeps a thread, by default this one, to these cores.
+pub fn pin(thread: Option<Pid>, cores: Range<usize>) -> Result<()> {
+    let mut set = CpuSet::new();
+    cores.for_each(|core| set.set(core));
+    sched_setaffinity(thread, &set).context("it needs the first two cores")
+}
+
+fn stat_times(pid: u32, field: usize) -> Result<Duration> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let fields = stat.rsplit_once(')').context("no name in stat")?.1.split_whitespace();
-    let ticks: u64 = fields.skip(11).take(2).map(str::parse::<u64>).sum::<Result<_, _>>()?;
+    let ticks: u64 = fields.skip(field).take(2).map(str::parse::<u64>).sum::<Result<_, _>>()?;
     Ok(Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32)
 }
 

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use arbiter_proto::notice::Kind;
 use arbiter_proto::wire::{self, BatchView};
-use arbiter_proto::{Event, Ruling, Setup, ShadowRequest, Status, notice};
-use arbiter_sdk::Address;
+use arbiter_proto::{Event, Notice, Ruling, Setup, ShadowRequest, Status};
+use arbiter_sdk::Calls;
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -18,6 +19,7 @@ pub const TICK: Duration = Duration::from_micros(33_333);
 
 struct Live<'a> {
     id: String,
+    corpus: &'a [Recording],
     recording: &'a Recording,
     setup: Vec<u8>,
     tick: usize,
@@ -33,9 +35,17 @@ pub struct Seen {
     pub disputed_verdicts: Vec<Duration>,
 }
 
+impl Seen {
+    pub fn add(&mut self, more: Self) {
+        self.frames += more.frames;
+        self.alerts.extend(more.alerts);
+        self.verdicts.extend(more.verdicts);
+        self.disputed_verdicts.extend(more.disputed_verdicts);
+    }
+}
+
 pub struct Relay<'a> {
     number: usize,
-    corpus: &'a [Recording],
     battles: Vec<Live<'a>>,
     opened: usize,
     requests: mpsc::Sender<ShadowRequest>,
@@ -46,12 +56,11 @@ pub struct Relay<'a> {
 }
 
 impl<'a> Relay<'a> {
-    pub async fn connect(server: &Address, number: usize, corpus: &'a [Recording]) -> Result<Self> {
+    pub async fn open(mut calls: Calls, number: usize) -> Result<Self> {
         let (requests, outgoing) = mpsc::channel(4);
-        let responses = server.connect().await?.shadow(ReceiverStream::new(outgoing)).await?.into_inner();
+        let responses = calls.shadow(ReceiverStream::new(outgoing)).await?.into_inner();
         Ok(Self {
             number,
-            corpus,
             battles: Vec::new(),
             opened: 0,
             requests,
@@ -61,22 +70,22 @@ impl<'a> Relay<'a> {
         })
     }
 
-    fn open(&mut self) -> Live<'a> {
+    fn begin(&mut self, corpus: &'a [Recording]) -> Live<'a> {
         self.opened += 1;
         let (id, recording) = (
             format!("battle-{}-{:08}", self.number, self.opened),
-            &self.corpus[(self.opened + 25 * self.number) % self.corpus.len()],
+            &corpus[(self.opened + 25 * self.number + self.number / 4) % corpus.len()],
         );
         let mut setup = Setup { battle_id: id.clone(), ..recording.setup.clone() };
         setup.seats.iter_mut().for_each(|seat| seat.player_id += &id);
         let mut fields = Vec::new();
         Event::from(setup).encode_length_delimited(wire::push_event(&mut fields)).expect("a Vec grows");
-        Live { id, recording, setup: fields, tick: 0, events: 0 }
+        Live { id, corpus, recording, setup: fields, tick: 0, events: 0 }
     }
 
     /// Adds a battle that has already run for this share of its length.
-    pub async fn add(&mut self, age: f64) -> Result<()> {
-        let mut live = self.open();
+    pub async fn add(&mut self, corpus: &'a [Recording], age: f64) -> Result<()> {
+        let mut live = self.begin(corpus);
         let mut request = ShadowRequest::default();
         live.send(((live.recording.ticks.len() - 1) as f64 * age) as usize, &mut request);
         self.battles.push(live);
@@ -93,7 +102,7 @@ impl<'a> Relay<'a> {
             let is_over = live.tick == live.recording.ticks.len();
             awaited.extend((alerts || is_over).then(|| live.id.clone()));
             if is_over {
-                self.battles[index] = self.open();
+                self.battles[index] = self.begin(self.battles[index].corpus);
             }
         }
         self.awaited.extend(awaited.into_iter().map(|id| (id, Instant::now())));
@@ -101,7 +110,7 @@ impl<'a> Relay<'a> {
     }
 
     /// Ticks at the frame rate from `first`, so many times.
-    pub async fn run(&mut self, first: Instant, ticks: u32) -> Result<()> {
+    pub async fn pace(&mut self, first: Instant, ticks: u32) -> Result<()> {
         let (mut clock, mut done) = (tokio::time::interval_at(first.into(), TICK), 0);
         while done < ticks {
             tokio::select! {
@@ -109,27 +118,52 @@ impl<'a> Relay<'a> {
                     self.tick().await?;
                     done += 1;
                 }
-                response = self.responses.message() => {
-                    let Some(response) = response? else { bail!("the stream ended") };
-                    response.notices.into_iter().try_for_each(|notice| self.hear(notice))?;
-                }
+                heard = self.listen() => heard.map(drop)?,
             }
         }
         Ok(())
     }
 
-    fn hear(&mut self, notice: arbiter_proto::Notice) -> Result<()> {
+    /// Ticks so many times, as fast as the server steps the frames.
+    pub async fn rush(&mut self, ticks: u32) -> Result<()> {
+        for _ in 0..ticks {
+            self.tick().await?;
+            self.catch_up().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the server to step what was sent. A snapshot comes after the work that is queued.
+    pub async fn catch_up(&mut self) -> Result<()> {
+        let Some(latest) = self.battles.last() else { return Ok(()) };
+        let mut request = ShadowRequest::default();
+        request.push_snapshot(&latest.id);
+        self.requests.send(request).await?;
+        while !self.listen().await? {}
+        Ok(())
+    }
+
+    /// Takes a response, and says whether it answers a request for a snapshot. It is safe to cancel.
+    async fn listen(&mut self) -> Result<bool> {
+        let Some(response) = self.responses.message().await? else { bail!("the stream ended") };
+        let is_answer =
+            |notice: &Notice| matches!(notice.kind, Some(Kind::Snapshot(_) | Kind::NoSnapshot(_)));
+        let has_answer = response.notices.iter().any(is_answer);
+        response.notices.into_iter().try_for_each(|notice| self.hear(notice)).map(|()| has_answer)
+    }
+
+    fn hear(&mut self, notice: Notice) -> Result<()> {
         let mut waited = || self.awaited.remove(&notice.battle_id).map(|since| since.elapsed());
         match notice.kind {
-            Some(notice::Kind::Alert(_)) => self.seen.alerts.extend(waited()),
-            Some(notice::Kind::Ruled(ruled)) => {
+            Some(Kind::Alert(_)) => self.seen.alerts.extend(waited()),
+            Some(Kind::Ruled(ruled)) => {
                 let verdict = ruled.verdict.unwrap_or_default();
                 ensure!(verdict.status() == Status::Settled, "{verdict:?}");
                 let is_clean = verdict.seats.iter().all(|seat| seat.ruling() == Ruling::Clean);
                 if is_clean { &mut self.seen.verdicts } else { &mut self.seen.disputed_verdicts }
                     .extend(waited());
             }
-            Some(notice::Kind::Refusal(refusal)) => bail!(refusal),
+            Some(Kind::Refusal(refusal)) => bail!(refusal),
             _ => {}
         }
         Ok(())

@@ -137,6 +137,8 @@ impl Serve {
 
     pub async fn run(self, builds: Builds) -> Result<Exit> {
         logs::install(EnvFilter::try_new(&self.log).context("--log")?, self.log_format);
+        // With huge pages, memory that is freed is seldom given back, and it creeps up. They gain nothing here.
+        _ = rustix::thread::disable_transparent_huge_pages(true);
         let (gate, relays) = (self.access.gate()?, self.subscriptions.relays()?);
         let listener = bind(&gate, "listen", &self.listen).await?;
         let admin = bind(&gate, "admin", &self.admin).await?;
