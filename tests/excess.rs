@@ -92,13 +92,33 @@ async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
     assert_says(upload(vec![setup, stuffed(8, 2, size - 1000).into()]).await.message(), &["event 1"]);
 
     let mut stream = server.stream().await;
-    stream
-        .requests
-        .send(empties.iter().map(|_| arbiter_proto::Batch::default()).collect::<ShadowRequest>())
-        .unwrap();
+    stream.requests.send(empties.iter().map(|_| Batch::default()).collect::<ShadowRequest>()).unwrap();
     assert_says(stream.responses.message().await.unwrap_err().message(), &["more than 131072 batches"]);
     assert_eq!(server.verify(&events).await.unwrap().status(), Status::Settled);
 
+    let (peak_mib, time) = spent(&server);
+    assert!(peak_mib < MEMORY_MIB && time < TIME);
+}
+
+#[tokio::test]
+async fn a_client_that_floods_holds_little_more_memory_than_its_budget() {
+    let events = honest_duel("flood");
+    let budget_mib = Source::Report.budget_bytes(setup_of(&events)) as u64 >> 20;
+    for facts in [0, 250] {
+        let server = Server::start(&[]);
+        server.verify(&honest_duel("warm")).await.unwrap();
+        let report =
+            |n: u32| Report { seat: 1, frame: 10_000 + n, facts: vec![1; facts], ..Report::default() };
+        let (before_mib, flood) = (spent(&server).0, adding(&events, (0..70_000).map(report)));
+        let verdict = server.verify(&flood).await.unwrap();
+        assert!(verdict.seats[1].dropped["report"] > 0 && verdict.seats[0].ruling() == Ruling::Clean);
+        // Up to one window of the flood waits in the connection.
+        assert!(spent(&server).0 - before_mib < 3 * budget_mib + u64::from(limits::WINDOW_BYTES >> 20));
+    }
+}
+
+/// Its peak memory in MiB, and its CPU time.
+fn spent(server: &Server) -> (u64, Duration) {
     let read = |file| std::fs::read_to_string(format!("/proc/{}/{file}", server.process.id())).unwrap();
     let status = read("status");
     let peak_kib: u64 =
@@ -107,5 +127,5 @@ async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
         read("stat").split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum();
     let time = Duration::from_millis(1000 * ticks / rustix::param::clock_ticks_per_second());
     println!("peak {} MiB, {time:?} of CPU time", peak_kib >> 10);
-    assert!(peak_kib >> 10 < MEMORY_MIB && time < TIME);
+    (peak_kib >> 10, time)
 }

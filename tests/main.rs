@@ -15,6 +15,7 @@ mod lockstep;
 mod metrics;
 mod operators;
 mod overload;
+mod pacing;
 mod prometheus;
 mod properties;
 mod scenarios;

@@ -114,3 +114,28 @@ async fn the_disk_fills_under_sqlite() {
     let ballast = disk.fill();
     outlives(&server, || drop(ballast)).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn memory_does_not_grow_with_the_battles_that_end_in_an_outage() {
+    let mut postgres = Postgres::new();
+    let server = replica(&postgres.url(), &["--max-battles=200"]);
+    postgres.crash();
+    let (client, events) = (Client::new([&server.address]).unwrap(), honest_duel("pile"));
+    let (each, mut ending) = (crate::setting("ARBITER_TEST_BATTLES").unwrap_or(900) / 3, JoinSet::new());
+    let mut megabytes = Vec::new();
+    for round in 0..3 {
+        for number in round * each..(round + 1) * each {
+            let battle = open(&client, &events, number);
+            relay(&battle, &events);
+            ending.spawn(battle.end(3 * PATIENCE));
+        }
+        server.until("arbiter_verdicts_waiting", 50.0).await;
+        tokio::time::sleep(Duration::from_secs(4)).await;
+        megabytes.push(server.metric("arbiter_memory_bytes") / 1e6);
+    }
+    println!("after each {each} battles: {megabytes:.1?} MB");
+    assert!(megabytes[2] < 1.25 * megabytes[0], "{megabytes:?}");
+    postgres.start();
+    assert!(ending.join_all().await.into_iter().all(|verdict| verdict.unwrap().status() == Status::Settled));
+}

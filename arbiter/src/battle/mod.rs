@@ -132,16 +132,20 @@ impl Battle {
         self.tape.backlog_bytes() + self.journal.as_ref().map_or(0, Journal::bytes)
     }
 
-    /// Names the memory that the next frames and reports will touch, as addresses and counts of cache
-    /// lines, for a caller that prefetches.
+    /// Where in memory the next frames will go, for a caller that prefetches.
     #[inline]
-    pub fn addresses(&self, mut name: impl FnMut(usize, usize)) {
-        name(self.tape.next_address(), 4);
-        name(self.journal.as_ref().map_or(0, Journal::next_address), 2);
-        name(self.budgets.address(), 1);
-        name(self.checkpoints.next_address(), 2);
-        name(self.early.as_ptr().addr(), 1);
-        self.seats.iter().take(PREFETCHED_SEATS).for_each(|seat| name(std::ptr::from_ref(seat).addr(), 2));
+    pub fn frames_address(&self) -> usize {
+        self.tape.next_address()
+    }
+
+    /// Names the cache lines that the next reports or checkpoint will touch, for the same purpose.
+    #[inline]
+    pub fn report_addresses(&self, mut name: impl FnMut(usize)) {
+        let (journal, row) =
+            (self.journal.as_ref().map_or(0, Journal::next_address), self.checkpoints.next_address());
+        let early = self.early.as_ptr().addr();
+        [journal, journal + 64, row, row + 64, early, self.budgets.address()].into_iter().for_each(&mut name);
+        self.seats.iter().take(PREFETCHED_SEATS).for_each(|seat| name(std::ptr::from_ref(seat).addr()));
     }
 
     /// Whether it has an end.

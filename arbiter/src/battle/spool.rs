@@ -4,7 +4,7 @@
 //! fetching it into the cache for that would cost a fifth as much as simulating the frame.
 
 use arbiter_proto::limits::FrameCount;
-use sim_core::{Frame, push_frame};
+use sim_core::{Frame, Frames, push_frame};
 
 use super::Battle;
 
@@ -45,15 +45,14 @@ impl Spool {
 }
 
 impl Battle {
-    /// Accepts what the spool holds. If another stream has added to the battle meanwhile it is
-    /// dropped instead, and its sender will be told of any gap.
+    /// Accepts what the spool holds, less whatever another stream has delivered meanwhile. If that
+    /// one sent other events under the same numbers, this one's next batch will meet a gap.
     pub fn unspool(&mut self, spool: &mut Spool) {
-        let held = std::mem::take(&mut spool.held);
-        if held == 0 {
-            return;
-        }
-        if !self.sealed && self.events + u64::from(held) == spool.next_event {
-            self.tape.push_run(&spool.run, spool.count);
+        let (held, new) = (std::mem::take(&mut spool.held), spool.count.frames.saturating_sub(self.frames()));
+        if (1..=held).contains(&new) && self.events + u64::from(new) == spool.next_event && !self.sealed {
+            let mut frames = Frames(&spool.run);
+            frames.by_ref().take((held - new) as usize).for_each(drop);
+            self.tape.push_run(frames.0, spool.count);
             self.events = spool.next_event;
         }
         spool.run.clear();

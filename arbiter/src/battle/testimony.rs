@@ -10,7 +10,7 @@ use super::evidence::Exhibit;
 use super::frame_set::FrameSet;
 use super::said::Said;
 
-// What a matching report touches comes first, in two cache lines.
+// What a matching report touches comes first, in one cache line.
 #[derive(Clone, Debug, Default)]
 #[repr(C, align(64))]
 pub struct Testimony {

@@ -32,7 +32,8 @@ impl Engine {
         self.rate_cohorts().await;
         self.start_gauges().await;
         self.repeat(STALL, |engine| async move {
-            SERVER.shadow_lag.observe(engine.live_pool.relieve().as_secs_f64());
+            let lag = engine.quick_pool.relieve().max(engine.slow_pool.relieve());
+            SERVER.shadow_lag.observe(lag.as_secs_f64());
             engine.bulk_pool.relieve();
         });
         let Settings { reconnect_grace, idle_timeout, end_grace, .. } = self.settings;

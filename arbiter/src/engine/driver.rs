@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use sim_core::telemetry::Statistics;
 use sim_core::{Frame, Level, Sample};
 
+use super::prefetch::fetch;
 use super::replay::{Replay, Shadow};
 use crate::battle::{Battle, Extent, Review, Run};
 use crate::hosts::{Builds, Fault, Opened};
@@ -89,9 +90,12 @@ impl Driver {
             self.start(battle, sample)?;
         }
         for _ in 0..most {
-            if !battle.lock().take_run(run) {
+            let mut taking = battle.lock();
+            if !taking.take_run(run) {
                 break;
             }
+            taking.report_addresses(|address| fetch(address, 2));
+            drop(taking);
             if self.shadow.is_some() {
                 let stepped = self.step(battle, run, sample);
                 let mut battle = battle.lock();

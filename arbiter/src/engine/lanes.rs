@@ -10,9 +10,12 @@ use sim_core::Frame;
 use smallvec::SmallVec;
 
 use super::live::Live;
-use super::prefetch::{fetch, fetch_all};
+use super::prefetch::{LINE_BYTES, fetch, fetch_all};
 use crate::battle::{Battle, Spool};
 use crate::metrics::SERVER;
+
+/// The most of a run that is fetched. The processor itself foresees the rest.
+const RUN_BYTES: usize = 512;
 
 /// One battle on one stream, in two cache lines.
 #[repr(align(64))]
@@ -83,19 +86,23 @@ impl Lanes {
     /// Fetches what these batches will touch beyond their lanes.
     #[inline]
     pub fn prepare(&self, batches: &[Addressed<'_>]) {
-        let mut visits = SmallVec::<[&Live; 32]>::new();
+        let mut visits = SmallVec::<[_; 32]>::new();
         for &Addressed { batch, hash, frame } in batches {
             let Some(lane) = self.guess(hash) else { continue };
-            let run = lane.spool.run().as_ptr_range();
-            fetch(run.end.addr(), 1);
+            let run = lane.spool.run();
+            fetch(run.as_ptr_range().end.addr(), 1);
             if frame.is_none_or(|(number, _)| !lane.spool.fits(batch.first_event, number)) {
-                fetch(run.start.addr(), 4);
-                fetch_all(&*lane.live);
-                visits.push(&lane.live);
+                fetch_all(&run[..run.len().min(RUN_BYTES)]);
+                fetch_all(&lane.live.battle);
+                visits.push((&lane.live, run.len().min(RUN_BYTES), frame.is_none()));
             }
         }
-        for battle in visits.into_iter().filter_map(|live| live.battle.try_lock()) {
-            battle.addresses(fetch);
+        for (live, run_bytes, has_more) in visits {
+            let Some(battle) = live.battle.try_lock() else { continue };
+            fetch(battle.frames_address(), 1 + run_bytes / LINE_BYTES);
+            if has_more {
+                battle.report_addresses(|address| fetch(address, 1));
+            }
         }
     }
 

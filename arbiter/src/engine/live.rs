@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::driver::{Assessed, Driver};
-use super::pool::Job;
+use super::pool::{Duty, Job, Task};
 use super::{Engine, Session, Slot};
 use crate::battle::Battle;
 use crate::metrics::{self, SERVER};
@@ -19,8 +19,8 @@ use crate::metrics::{self, SERVER};
 const CATCH_UP_FRAMES: u32 = 300;
 /// The most runs that a battle steps before it goes to the back of the queue.
 const RUNS_PER_TURN: usize = 32;
-/// A turn that takes no longer than this is not worth waking another worker to get past.
-const QUICK_TURN: Duration = Duration::from_micros(500);
+/// A battle whose turn took longer than this takes its next among the slow ones.
+const QUICK_TURN: Duration = Duration::from_millis(2);
 
 /// Where a stream's notices wait to be sent.
 pub type Outbox = mpsc::UnboundedSender<Notice>;
@@ -32,6 +32,8 @@ struct Timers {
     announced: Option<Instant>,
 }
 
+// What a stream touches comes first, so that it can be fetched without the rest.
+#[repr(C, align(64))]
 pub struct Live {
     /// Whether a worker has it or will. It stays set once the battle is being settled.
     queued: AtomicBool,
@@ -41,6 +43,7 @@ pub struct Live {
     pub snapshot_wanted: AtomicBool,
     pub battle: Mutex<Battle>,
     pub setup: Arc<Setup>,
+    engine: Arc<Engine>,
     driver: Mutex<Option<Driver>>,
     listeners: Mutex<Vec<Outbox>>,
     timers: Mutex<Timers>,
@@ -48,7 +51,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(engine: &Engine, battle: Battle, slot: Slot) -> Arc<Self> {
+    pub fn new(engine: &Arc<Engine>, battle: Battle, slot: Slot) -> Arc<Self> {
         let setup = battle.setup().clone();
         let timers = Timers { events: (0, Instant::now()), detached: None, announced: None };
         Arc::new(Self {
@@ -59,6 +62,7 @@ impl Live {
             battle: battle.into(),
             driver: Some(Driver::new(engine.builds.clone(), &setup, &setup.build, None)).into(),
             setup,
+            engine: engine.clone(),
             listeners: Mutex::default(),
             timers: timers.into(),
             slot: Some(slot).into(),
@@ -97,28 +101,31 @@ impl Live {
     }
 }
 
-/// Battles that have become due, to be handed to the workers together.
-#[derive(Default)]
-pub struct Due {
-    live: Vec<Job>,
-    bulk: Vec<Job>,
+impl Task for Live {
+    fn run(self: Arc<Self>) {
+        self.engine.contain(&self, |engine| engine.turn(&self));
+    }
 }
 
+/// Battles that have become due, by [`Duty`], to be handed to the workers together.
+#[derive(Default)]
+pub struct Due([Vec<Job>; 3]);
+
 impl Due {
-    pub fn add(&mut self, engine: &Arc<Engine>, live: &Arc<Live>, backlog: u32) {
+    pub fn add(&mut self, live: &Arc<Live>, backlog: u32) {
         if !live.queued.swap(true, Ordering::AcqRel) {
-            let (engine, live) = (engine.clone(), live.clone());
-            let jobs = if backlog > CATCH_UP_FRAMES { &mut self.bulk } else { &mut self.live };
-            let is_quick = backlog <= CATCH_UP_FRAMES && live.quick.load(Ordering::Relaxed);
-            jobs.push(Job {
-                is_quick,
-                ..Job::new(move || engine.contain(&live, |engine| engine.turn(&live)))
-            });
+            let duty = match live.quick.load(Ordering::Relaxed) {
+                _ if backlog > CATCH_UP_FRAMES => Duty::Bulk,
+                true => Duty::Quick,
+                false => Duty::Slow,
+            };
+            self.0[duty as usize].push(live.clone());
         }
     }
 
     pub fn submit(self, engine: &Engine) {
-        for (pool, jobs) in [(&engine.live_pool, self.live), (&engine.bulk_pool, self.bulk)] {
+        for (pool, jobs) in [&engine.quick_pool, &engine.slow_pool, &engine.bulk_pool].into_iter().zip(self.0)
+        {
             if !jobs.is_empty() {
                 pool.submit(jobs);
             }
@@ -159,7 +166,7 @@ impl Engine {
         live.queued.store(false, Ordering::Release);
         if battle.is_due() {
             let mut due = Due::default();
-            due.add(self, live, battle.backlog());
+            due.add(live, battle.backlog());
             due.submit(self);
         }
     }
@@ -174,7 +181,7 @@ impl Engine {
                 engine.runtime.spawn(engine.clone().announce(live.clone(), assessed, since));
             });
         };
-        if is_slow { self.bulk_pool.submit([Job::new(finish)]) } else { finish() }
+        if is_slow { self.bulk_pool.start(finish) } else { finish() }
     }
 
     async fn announce(self: Arc<Self>, live: Arc<Live>, assessed: Assessed, since: Instant) {
@@ -214,7 +221,7 @@ impl Engine {
                     replaced.push(live.clone());
                 } else {
                     battle.give_up();
-                    due.add(self, live, battle.backlog());
+                    due.add(live, battle.backlog());
                 }
             }
         }
@@ -240,7 +247,7 @@ impl Engine {
     }
 
     /// Admits a battle, unless its id is that of a different live one.
-    pub(super) fn open(&self, setup: Setup) -> Result<Arc<Live>, Refusal> {
+    pub(super) fn open(self: &Arc<Self>, setup: Setup) -> Result<Arc<Live>, Refusal> {
         let battle = Battle::new(setup, true)?;
         self.attempts(battle.setup())?;
         let slot = self.reserve(&battle.setup().battle_id)?;

@@ -31,6 +31,7 @@ pub use driver::Assessed;
 pub use gate::Gatekeeper;
 pub use inline::{AssessError, Inline, assess};
 pub use memory::default_max_memory;
+use pool::{Duty, Pool};
 pub use replay::{Replay, Shadow};
 pub use session::Session;
 pub use settle::OperatorError;
@@ -78,8 +79,9 @@ pub struct Engine {
     shortage: Mutex<Option<overload::Shortage>>,
     /// Places for verdicts that wait for the database.
     waiting: Semaphore,
-    live_pool: Arc<pool::Pool>,
-    bulk_pool: Arc<pool::Pool>,
+    quick_pool: Arc<Pool>,
+    slow_pool: Arc<Pool>,
+    bulk_pool: Arc<Pool>,
     tripped: Mutex<Vec<Cohort>>,
     /// Notified when a verdict with a divergence has been stored.
     divergences: Notify,
@@ -100,8 +102,9 @@ impl Engine {
             slots: Arc::new(Semaphore::new(settings.max_battles)),
             shortage: Mutex::default(),
             waiting: Semaphore::new(outage::places(settings.max_battles)),
-            live_pool: pool::Pool::new("shadow", settings.workers, false),
-            bulk_pool: pool::Pool::new("bulk", settings.workers, true),
+            quick_pool: Pool::new(Duty::Quick, settings.workers),
+            slow_pool: Pool::new(Duty::Slow, settings.workers),
+            bulk_pool: Pool::new(Duty::Bulk, settings.workers),
             tripped: Mutex::default(),
             divergences: Notify::new(),
             runtime: tokio::runtime::Handle::current(),

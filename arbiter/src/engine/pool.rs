@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
+use super::prefetch::fetch_all;
+
 /// A queue that has not moved for this long gets another worker.
 pub const STALL: Duration = Duration::from_millis(20);
-/// Jobs wait this long behind quick ones before another worker is woken. A processor that has slept
+/// Quick jobs wait this long for a busy worker before another is woken. A processor that has slept
 /// is slow at first, so one worker takes less time over a tick's runs than two do together.
 const PATIENCE: Duration = Duration::from_millis(4);
 /// The most workers that stalls can add.
@@ -20,16 +22,28 @@ const LINGER: Duration = Duration::from_secs(10);
 /// Games recurse as deeply here as on a client's main thread.
 const STACK_BYTES: usize = 16 << 20;
 
-pub struct Job {
-    pub work: Box<dyn FnOnce() + Send>,
-    /// Whether it is expected to be over before another worker could be of use.
-    pub is_quick: bool,
+/// Something to do. It is shared rather than boxed, so that queueing a battle allocates nothing.
+pub trait Task: Send + Sync {
+    fn run(self: Arc<Self>);
 }
 
-impl Job {
-    pub fn new(work: impl FnOnce() + Send + 'static) -> Self {
-        Self { work: Box::new(work), is_quick: false }
+impl<F: FnOnce() + Send> Task for Mutex<Option<F>> {
+    fn run(self: Arc<Self>) {
+        self.lock().take().into_iter().for_each(|work| work());
     }
+}
+
+pub type Job = Arc<dyn Task>;
+
+/// What a pool is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    /// Live battles whose turns are short.
+    Quick,
+    /// The other live battles. They have threads of their own, so that nothing quick waits for them.
+    Slow,
+    /// Catch-up, uploads and reviews. Its workers give way to other threads.
+    Bulk,
 }
 
 #[derive(Default)]
@@ -37,24 +51,20 @@ struct Queue {
     jobs: VecDeque<(Instant, Job)>,
     workers: usize,
     idle: usize,
-    /// How many workers are in quick jobs.
-    quick: usize,
     /// Whether a job has been taken since the last look.
     moved: bool,
 }
 
 pub struct Pool {
-    name: &'static str,
+    duty: Duty,
     size: usize,
-    /// Whether its workers give way to other threads.
-    humble: bool,
     queue: Mutex<Queue>,
     ready: Condvar,
 }
 
 impl Pool {
-    pub fn new(name: &'static str, size: usize, humble: bool) -> Arc<Self> {
-        Arc::new(Self { name, size, humble, queue: Mutex::default(), ready: Condvar::new() })
+    pub fn new(duty: Duty, size: usize) -> Arc<Self> {
+        Arc::new(Self { duty, size, queue: Mutex::default(), ready: Condvar::new() })
     }
 
     pub fn submit(self: &Arc<Self>, jobs: impl IntoIterator<Item = Job>) {
@@ -63,13 +73,18 @@ impl Pool {
         self.recruit(&mut queue);
     }
 
+    /// Has `work` done, and does not wait for it.
+    pub fn start(self: &Arc<Self>, work: impl FnOnce() + Send + 'static) {
+        self.submit([Arc::new(Mutex::new(Some(work))) as Job]);
+    }
+
     /// Runs `work`; `None` if it panicked.
     pub async fn run<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = oneshot::channel();
-        self.submit([Job::new(|| _ = reply.send(work()))]);
+        self.start(|| _ = reply.send(work()));
         answer.await.ok()
     }
 
@@ -79,7 +94,7 @@ impl Pool {
         let waited = queue.jobs.front().map_or(Duration::ZERO, |(since, _)| since.elapsed());
         let moved = std::mem::take(&mut queue.moved);
         if waited > STALL && !moved && queue.idle == 0 && queue.workers < self.size + EXTRA_WORKERS {
-            self.spawn(&mut queue);
+            self.hire(&mut queue);
         } else {
             self.recruit(&mut queue);
         }
@@ -87,18 +102,19 @@ impl Pool {
     }
 
     fn recruit(self: &Arc<Self>, queue: &mut Queue) {
-        if queue.jobs.front().is_none_or(|(since, _)| queue.quick > 0 && since.elapsed() < PATIENCE) {
+        let is_served = self.duty == Duty::Quick && queue.idle < queue.workers;
+        if queue.jobs.front().is_none_or(|(since, _)| is_served && since.elapsed() < PATIENCE) {
         } else if queue.idle > 0 {
             self.ready.notify_one();
         } else if queue.workers < self.size {
-            self.spawn(queue);
+            self.hire(queue);
         }
     }
 
-    fn spawn(self: &Arc<Self>, queue: &mut Queue) {
+    fn hire(self: &Arc<Self>, queue: &mut Queue) {
         let pool = self.clone();
         match std::thread::Builder::new()
-            .name(self.name.into())
+            .name(["shadow", "slow-shadow", "bulk"][self.duty as usize].into())
             .stack_size(STACK_BYTES)
             .spawn(move || pool.work())
         {
@@ -108,22 +124,21 @@ impl Pool {
     }
 
     fn work(self: Arc<Self>) {
-        // Only on Linux is niceness a thread's own.
-        #[cfg(target_os = "linux")]
-        if self.humble {
+        let is_bulk = self.duty == Duty::Bulk;
+        // On Linux, niceness is a thread's own.
+        if is_bulk {
             _ = rustix::process::nice(10);
         }
         let mut queue = self.queue.lock();
         loop {
             if let Some((queued_at, job)) = queue.jobs.pop_front() {
                 queue.moved = true;
-                queue.quick += usize::from(job.is_quick);
+                queue.jobs.front().into_iter().for_each(|(_, next)| fetch_all(&**next));
                 self.recruit(&mut queue);
                 parking_lot::MutexGuard::unlocked(&mut queue, || {
-                    let _busy = crate::metrics::job_began(self.humble, queued_at);
-                    _ = catch_unwind(AssertUnwindSafe(job.work));
+                    let _busy = crate::metrics::job_began(is_bulk, queued_at);
+                    _ = catch_unwind(AssertUnwindSafe(|| job.run()));
                 });
-                queue.quick -= usize::from(job.is_quick);
                 continue;
             }
             if queue.workers > self.size && queue.idle >= self.size {

@@ -3,7 +3,7 @@
 //! With thousands of battles, reaching one is a chain of cache misses. Asking for many battles'
 //! memory at once, a link at a time, lets the misses overlap.
 
-const LINE_BYTES: usize = 64;
+pub const LINE_BYTES: usize = 64;
 
 /// Begins to fetch so many cache lines. A mistaken address costs only a wasted fetch.
 #[inline(always)]
@@ -23,6 +23,6 @@ pub fn fetch(address: usize, lines: usize) {
 
 /// Begins to fetch a value, without reading it.
 #[inline(always)]
-pub fn fetch_all<T>(value: &T) {
-    fetch(std::ptr::from_ref(value).addr(), size_of::<T>().div_ceil(LINE_BYTES));
+pub fn fetch_all<T: ?Sized>(value: &T) {
+    fetch(std::ptr::from_ref(value).addr(), size_of_val(value).div_ceil(LINE_BYTES));
 }

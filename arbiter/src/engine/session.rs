@@ -50,8 +50,7 @@ impl Session {
         let received =
             request.batches.chunks(GROUP).try_for_each(|group| self.receive_group(group, &mut due));
         for &id in &request.snapshots {
-            let ask =
-                |battle: &mut Battle, live: &Arc<Live>| live.ask_snapshot(battle, &self.engine, &mut due);
+            let ask = |battle: &mut Battle, live: &Arc<Live>| live.ask_snapshot(battle, &mut due);
             if !self.lanes.get(id).is_some_and(|lane| lane.visit(ask)) {
                 self.reply(id, super::snapshot::not_live());
             }
@@ -105,7 +104,7 @@ impl Session {
             }
             // A new battle starts its shadow at once, but only now is it known whether it is catching up.
             if battle.is_due() || batch.first_event == 0 {
-                due.add(&self.engine, live, battle.backlog());
+                due.add(live, battle.backlog());
             }
             accepted
         })
@@ -167,7 +166,7 @@ impl Session {
         let mut due = Due::default();
         for lane in self.lanes.iter_mut() {
             if lane.has_waited(PATIENCE_TICKS) {
-                hurry(lane, &self.engine, &mut due);
+                hurry(lane, &mut due);
             }
         }
         due.submit(&self.engine);
@@ -177,7 +176,7 @@ impl Session {
     pub fn stop_receiving(&mut self) {
         let mut due = Due::default();
         self.lanes.retain(|lane| {
-            let is_left = hurry(lane, &self.engine, &mut due);
+            let is_left = hurry(lane, &mut due);
             if is_left {
                 lane.live.ignore(&self.outbox);
             }
@@ -204,12 +203,12 @@ impl Drop for Session {
 }
 
 /// Has whatever frames a battle has been sent stepped. Returns whether it is still open to more.
-fn hurry(lane: &mut Lane, engine: &Arc<Engine>, due: &mut Due) -> bool {
+fn hurry(lane: &mut Lane, due: &mut Due) -> bool {
     lane.visit(|battle, live| {
         let is_open = !live.is_gone() && !battle.is_sealed();
         if is_open && battle.backlog() > 0 {
             battle.hurry();
-            due.add(engine, live, battle.backlog());
+            due.add(live, battle.backlog());
         }
         is_open
     })

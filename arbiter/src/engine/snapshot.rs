@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering;
 
 use arbiter_proto::{NoSnapshot, NoSnapshotCode, Snapshot, limits, notice};
 
-use super::Engine;
 use super::driver::Driver;
 use super::live::{Due, Live};
 use crate::battle::Battle;
@@ -21,13 +20,13 @@ pub fn not_live() -> notice::Kind {
 impl Live {
     /// Has a worker step the frames that have arrived, and then answer. Requests that overlap share
     /// an answer. Returns false if no worker will come.
-    pub fn ask_snapshot(self: &Arc<Self>, battle: &mut Battle, engine: &Arc<Engine>, due: &mut Due) -> bool {
+    pub fn ask_snapshot(self: &Arc<Self>, battle: &mut Battle, due: &mut Due) -> bool {
         let is_live = !battle.is_sealed() && !self.is_gone();
         if is_live {
             // Both change under the lock, so a worker that misses the flag finds the battle due.
             self.snapshot_wanted.store(true, Ordering::Relaxed);
             battle.hurry();
-            due.add(engine, self, battle.backlog());
+            due.add(self, battle.backlog());
         }
         is_live
     }

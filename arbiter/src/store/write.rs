@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arbiter_proto::{Reason, Record, Setup, Status, Verdict};
+use futures::future::OptionFuture;
 use prost::Message;
 use sim_core::telemetry::Statistics;
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_scalar};
+use sqlx::pool::PoolConnection;
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, query, query_scalar};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::hours::Changes;
@@ -102,8 +104,13 @@ pub(super) async fn serve(
     committed: watch::Sender<()>,
 ) {
     let (mut group, mut failure) = (Vec::new(), None::<(Instant, StoreError)>);
+    let mut connection = None;
     SERVER.store_up.set(1);
-    while tokio::time::timeout(PROBE, requests.recv_many(&mut group, GROUP)).await != Ok(0) {
+    loop {
+        let waiting = tokio::time::timeout(PROBE, requests.recv_many(&mut group, GROUP));
+        if let Err(_) | Ok(Ok(0)) = pool.close_event().do_until(waiting).await {
+            return;
+        }
         let (revisions, replies): (Vec<Revision>, Vec<_>) = group.drain(..).unzip();
         if let Some((_, error)) = failure.as_ref().filter(|(at, _)| at.elapsed() < RESPITE) {
             replies.into_iter().for_each(|reply| _ = reply.send(Err(error.clone())));
@@ -111,7 +118,8 @@ pub(super) async fn serve(
         }
         let bytes: usize = revisions.iter().flat_map(|r| &r.record).map(|record| record.0.len()).sum();
         let limit = PATIENCE + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
-        let written = within(limit, commit(&pool, revisions)).await.map_err(StoreError::from);
+        let written =
+            within(limit, commit(&pool, &mut connection, revisions)).await.map_err(StoreError::from);
         match (&written, &failure) {
             (Err(error), None) => tracing::error!(%error, "verdicts cannot be stored"),
             (Ok(_), Some(_)) => tracing::info!("verdicts can be stored again"),
@@ -136,9 +144,18 @@ async fn take_cursors(connection: &mut AnyConnection, count: i64) -> sqlx::Resul
     Ok(last.ok_or(sqlx::Error::RowNotFound)? - count)
 }
 
-async fn commit(pool: &AnyPool, revisions: Vec<Revision>) -> sqlx::Result<Vec<Option<Verdict>>> {
+/// A connection that works is `kept` for the next time, with the pages that it has cached.
+async fn commit(
+    pool: &AnyPool,
+    kept: &mut Option<PoolConnection<Any>>,
+    revisions: Vec<Revision>,
+) -> sqlx::Result<Vec<Option<Verdict>>> {
     let _timer = SERVER.store_commit.start_timer();
-    let mut transaction = pool.begin().await?;
+    let (mut old, mut new) = (kept.take(), None);
+    let mut transaction = match OptionFuture::from(old.as_mut().map(|old| old.begin())).await {
+        Some(Ok(transaction)) => transaction,
+        _ => new.insert(pool.acquire().await?).begin().await?,
+    };
     let before = take_cursors(&mut transaction, revisions.len() as i64).await?;
     let (mut verdicts, mut changes) = (Vec::new(), Changes::default());
     for (cursor, mut revision) in (before + 1..).zip(revisions) {
@@ -148,6 +165,7 @@ async fn commit(pool: &AnyPool, revisions: Vec<Revision>) -> sqlx::Result<Vec<Op
     }
     changes.apply(&mut transaction).await?;
     transaction.commit().await?;
+    *kept = new.or(old);
     Ok(verdicts)
 }
 
