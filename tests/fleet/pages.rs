@@ -7,18 +7,19 @@ use std::time::Instant;
 use arbiter::bots::{Plan, Scenario, play};
 use arbiter::store::Store;
 use arena::Mode;
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
 use crate::filler::fill;
 use crate::harness::*;
 use crate::postgres::{Postgres, replica};
 
-/// An account that sits in half of the battles, as a game's own bot might.
-const BOT: &str = "INSERT INTO seats (player_id, battle_id, seat, ruling, diverged, faulted)
-                   SELECT 'bot', battle_id, 2, 1, 0, 0 FROM battles WHERE seq % 2 = 0 ORDER BY battle_id";
+/// The worst players: a game's own bot, one who has just few enough battles for all to be sorted, and
+/// one with more who left long ago.
+const PLAYERS: [(&str, &str); 3] =
+    [("bot", "seq % 2 = 0"), ("keen", "seq % 50 = 0 AND seq <= 1000000"), ("retired", "seq < 30000")];
 
 /// Each with words that it must hold.
-const PAGES: [(&str, &str); 20] = [
+const PAGES: [(&str, &str); 23] = [
     ("/", "1,001,00"),
     ("/?span=7d", "1,001,00"),
     ("/battles", "Older"),
@@ -31,6 +32,9 @@ const PAGES: [(&str, &str); 20] = [
     ("/battles?status=settled&build=v3&game=arena&finding=1", "No battle matches"),
     ("/battles?player=p77", "10 battles"),
     ("/battles?player=regular", "10,000 battles"),
+    ("/battles?player=keen", "20,000 battles"),
+    ("/battles?player=retired", "None so far"),
+    ("/battles?player=retired&status=settled&game=arena", "None so far"),
     ("/battles?player=bot", "a sample"),
     ("/battles?player=bot&build=v2&before=900000", "Older"),
     ("/battles?player=bot&build=v2&before=299000&status=void", "No older"),
@@ -60,7 +64,13 @@ fn time(server: &Server, path: &str, words: &str) -> (f64, f64) {
 async fn time_all(server: Server, store: Store, url: &str) {
     fill(&store, url).await;
     let mut connection = AnyConnection::connect(url).await.unwrap();
-    connection.execute(BOT).await.unwrap();
+    for (player, battles) in PLAYERS {
+        let insert = format!(
+            "INSERT INTO seats (player_id, battle_id, seat, ruling, diverged, faulted)
+             SELECT '{player}', battle_id, 2, 1, 0, 0 FROM battles WHERE {battles} ORDER BY battle_id"
+        );
+        connection.execute(AssertSqlSafe(insert)).await.unwrap();
+    }
     connection
         .execute(if url.starts_with("postgres") { "ANALYZE" } else { "PRAGMA wal_checkpoint" })
         .await
