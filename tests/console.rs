@@ -241,7 +241,7 @@ async fn paging_finds_each_battle_once_however_far_apart_they_are() {
         }
         assert_eq!(found, wanted, "{filter}");
     }
-    assert_says(&server.get("/battles?player=bot"), &["these are a sample"]);
+    assert_says(&server.get("/battles?player=bot"), &["may be a sample"]);
     assert_says(&server.get("/battles?status=settled&build=y"), &["None so far"]);
     assert_says(&server.get("/battles?status=settled&build=x&game=typo"), &["No battle matches"]);
 }

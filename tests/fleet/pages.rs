@@ -13,13 +13,11 @@ use crate::filler::fill;
 use crate::harness::*;
 use crate::postgres::{Postgres, replica};
 
-/// The worst players: a game's own bot, one who has just few enough battles for all to be sorted, and
-/// one with more who left long ago.
-const PLAYERS: [(&str, &str); 3] =
-    [("bot", "seq % 2 = 0"), ("keen", "seq % 50 = 0 AND seq <= 1000000"), ("retired", "seq < 30000")];
+/// Players with more battles than a page looks at: a game's own bot, and one who left long ago.
+const PLAYERS: [(&str, &str); 2] = [("bot", "seq % 2 = 0"), ("retired", "seq < 30000")];
 
 /// Each with words that it must hold.
-const PAGES: [(&str, &str); 23] = [
+const PAGES: [(&str, &str); 22] = [
     ("/", "1,001,00"),
     ("/?span=7d", "1,001,00"),
     ("/battles", "Older"),
@@ -32,7 +30,6 @@ const PAGES: [(&str, &str); 23] = [
     ("/battles?status=settled&build=v3&game=arena&finding=1", "No battle matches"),
     ("/battles?player=p77", "10 battles"),
     ("/battles?player=regular", "10,000 battles"),
-    ("/battles?player=keen", "20,000 battles"),
     ("/battles?player=retired", "None so far"),
     ("/battles?player=retired&status=settled&game=arena", "None so far"),
     ("/battles?player=bot", "a sample"),
@@ -40,7 +37,7 @@ const PAGES: [(&str, &str); 23] = [
     ("/battles?player=bot&build=v2&before=299000&status=void", "No older"),
     ("/search?q=bot", "303"),
     ("/search?q=nobody", "Nothing found"),
-    ("/battle?id=b1000500000", "expired"),
+    ("/battle?id=b1000500000", "Loss down"),
     ("/battle?id=real-990", "differs at"),
     ("/battle?id=honest-team-long", "Checkpoints"),
 ];

@@ -15,7 +15,7 @@ use super::read::{PAGE, PAGE_BYTES, page};
 use super::{Store, StoreError, sought, timed};
 
 /// The most battles that [`Store::browse`] looks at for one page.
-pub const WINDOW: i64 = 20_000;
+pub const WINDOW: i64 = 10_000;
 
 /// A page of a list, and where to go on from.
 #[derive(Clone, Debug, Default)]
