@@ -12,6 +12,7 @@ fn is_wire_only(message: &str) -> bool {
     ["Batch", "Notice", "ShadowRequest", "ShadowResponse", "VerifyRequest", "Event", "NoSnapshot"]
         .contains(&message)
         || message.starts_with("Subscribe")
+        || message == "GetStatsRequest"
 }
 
 fn serde_adapter(field: &FieldDescriptorProto) -> Option<String> {

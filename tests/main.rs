@@ -22,6 +22,7 @@ mod scenarios;
 mod security;
 mod service;
 mod snapshots;
+mod stats;
 mod store;
 mod subscribing;
 mod telemetry;

@@ -27,6 +27,8 @@ async fn allowed(mut calls: Calls, refusal: Code) -> String {
         ("record", calls.get_record(GetRecordRequest::default()).await.err()),
         ("player", calls.get_player(GetPlayerRequest::default()).await.err()),
         ("builds", calls.list_builds(ListBuildsRequest {}).await.err()),
+        ("stats", calls.get_stats(GetStatsRequest::default()).await.err()),
+        ("seats", calls.export_seats(ExportSeatsRequest::default()).await.err()),
         ("rerule", calls.rerule(ReruleRequest::default()).await.err()),
         ("resolve", calls.resolve(ResolveRequest::default()).await.err()),
     ];
@@ -47,10 +49,10 @@ async fn is_healthy_but_not_reflective(address: &str, credentials: Credentials) 
 async fn each_role_makes_only_its_own_calls_and_no_token_is_logged() {
     let keys = Keys::new();
     let server = keys.serve("--tokens tokens --log trace");
-    let every = "shadow verify get list watch record player builds rerule resolve";
+    let every = "shadow verify get list watch record player builds stats seats rerule resolve";
     for (credentials, refusal, expected) in [
         (holding("battle-server"), Code::PermissionDenied, "shadow verify builds"),
-        (holding("reader"), Code::PermissionDenied, "get list watch record player builds"),
+        (holding("reader"), Code::PermissionDenied, "get list watch record player builds stats seats"),
         (holding("operator"), Code::PermissionDenied, every),
         (holding("subscriber"), Code::PermissionDenied, ""),
         (holding("stranger"), Code::Unauthenticated, ""),

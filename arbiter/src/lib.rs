@@ -18,6 +18,7 @@ pub mod hosts;
 mod logs;
 mod metrics;
 pub mod rpc;
+mod stats;
 pub mod store;
 pub mod tools;
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Cause, CohortKind, Reason, RefusalCode, Ruling, Standing, Status};
+use crate::{Cause, CohortKind, Dimension, Reason, RefusalCode, Ruling, Standing, Status};
 
 /// An enum whose values users see as words.
 pub trait Worded: Copy + Into<i32> + TryFrom<i32> {
@@ -57,6 +57,7 @@ words! {
     Cause: state fact claim random_draw trace_entry setup frames_consumed off_by_one violation
         forged_claim peers;
     CohortKind: platform client_build mode;
+    Dimension: game build mode platform client_build device os location carrier server_location hour day;
     RefusalCode: event_gap unavailable frame_gap bad_setup bad_event too_large conflict;
 }
 

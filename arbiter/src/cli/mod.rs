@@ -12,6 +12,7 @@ mod records;
 mod remote;
 mod serve;
 mod starter;
+mod stats;
 mod traffic;
 mod trial;
 mod verdicts;
@@ -49,6 +50,8 @@ enum Command {
     /// Show a player's history
     #[command(subcommand)]
     Players(verdicts::Players),
+    /// Show the desync rate and network figures in groups, or export each seat's as CSV
+    Stats(Box<stats::Stats>),
     /// Rule on stored battles again
     Rerule(operate::Rerule),
     /// Settle or void held battles
@@ -107,6 +110,7 @@ fn run(builds: Builds) -> Result<Exit> {
             Command::Verdicts(command) => command.run().await,
             Command::Record(command) => command.run().await,
             Command::Players(command) => command.run().await,
+            Command::Stats(command) => command.run().await,
             Command::Rerule(command) => command.run().await,
             Command::Resolve(command) => command.run().await,
             Command::Games(command) => command.run(builds).await,

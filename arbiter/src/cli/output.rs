@@ -63,15 +63,18 @@ pub fn complain(error: &anyhow::Error) -> Exit {
     Exit::Failed
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
-    let mut table = Table::new();
+pub fn table<'a>(
+    header: impl AsRef<[&'a str]>,
+    rows: impl IntoIterator<Item: IntoIterator<Item = String>>,
+) -> Result<()> {
+    let (header, mut table) = (header.as_ref(), Table::new());
     table.load_preset(presets::UTF8_HORIZONTAL_ONLY).set_content_arrangement(ContentArrangement::Dynamic);
     if header.last() != Some(&"Why") {
         table.load_preset(presets::NOTHING);
     } else if !table.is_tty() {
         table.set_width(PIPED_WIDTH);
     }
-    table.set_header(header).add_rows(rows.into_iter().map(|row| row.map(|cell| tame(&cell))));
+    table.set_header(header).add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| tame(&cell))));
     // An id has to stay whole to be copied.
     if header[0] == "Battle" {
         table.set_constraints([ColumnConstraint::ContentWidth]);

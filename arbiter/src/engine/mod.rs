@@ -31,7 +31,7 @@ pub use driver::Assessed;
 pub use gate::Gatekeeper;
 pub use inline::{AssessError, Inline, assess};
 pub use memory::default_max_memory;
-use pool::{Duty, Pool};
+pub(crate) use pool::{Duty, Pool};
 pub use replay::{Replay, Shadow};
 pub use session::Session;
 pub use settle::OperatorError;

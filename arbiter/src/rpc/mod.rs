@@ -2,6 +2,7 @@
 
 mod admin;
 mod roles;
+mod scanner;
 mod service;
 mod shadow;
 mod subscribe;
@@ -40,7 +41,7 @@ pub async fn serve_behind(gate: &Gate, engine: Arc<Engine>, listener: TcpListene
             .register_encoded_file_descriptor_set(arbiter_proto::DESCRIPTOR)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let service = ArbiterServiceServer::new(service::Service(engine.clone()))
+    let service = ArbiterServiceServer::new(service::Service(engine.clone(), scanner::Scanner::new(&engine)))
         .max_decoding_message_size(limits::MESSAGE_BYTES);
     let stop = async {
         engine.draining.cancelled().await;

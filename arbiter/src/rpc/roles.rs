@@ -12,6 +12,7 @@ pub(super) fn of_method(method: &str) -> &'static [Role] {
     match method {
         "Shadow" | "Verify" => &[BattleServer, Operator],
         "GetVerdict" | "ListVerdicts" | "WatchVerdicts" | "GetRecord" | "GetPlayer" => READERS,
+        "GetStats" | "ExportSeats" => READERS,
         "ListBuilds" => ANY,
         _ => &[Operator],
     }

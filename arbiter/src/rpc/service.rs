@@ -13,7 +13,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::QUEUED;
+use super::scanner::Scanner;
 use crate::engine::{Engine, OperatorError, Upload};
+use crate::stats;
 use crate::store::StoreError;
 
 /// How long an upload can go without a message.
@@ -43,13 +45,15 @@ impl From<OperatorError> for Status {
     }
 }
 
-pub(super) struct Service(pub Arc<Engine>);
+pub(super) struct Service(pub Arc<Engine>, pub Scanner);
 
 #[tonic::async_trait]
 impl ArbiterService for Service {
     type ShadowStream = ReceiverStream<Result<proto::ShadowResponse, Status>>;
     type WatchVerdictsStream = ReceiverStream<Result<proto::WatchVerdictsResponse, Status>>;
     type GetRecordStream = BoxStream<'static, Result<proto::GetRecordResponse, Status>>;
+    type GetStatsStream = BoxStream<'static, Result<proto::GetStatsResponse, Status>>;
+    type ExportSeatsStream = BoxStream<'static, Result<proto::ExportSeatsResponse, Status>>;
 
     async fn shadow(&self, request: Request<Streaming<proto::ShadowRequest>>) -> Reply<Self::ShadowStream> {
         if self.0.draining.is_cancelled() {
@@ -151,6 +155,19 @@ impl ArbiterService for Service {
 
     async fn list_builds(&self, _: Request<proto::ListBuildsRequest>) -> Reply<proto::ListBuildsResponse> {
         Ok(Response::new(proto::ListBuildsResponse { builds: self.0.builds.list() }))
+    }
+
+    async fn get_stats(&self, request: Request<proto::GetStatsRequest>) -> Reply<Self::GetStatsStream> {
+        let steps = stats::groups(&self.0.store, request.into_inner()).map_err(Status::invalid_argument)?;
+        self.1.run(steps).map(Response::new)
+    }
+
+    async fn export_seats(
+        &self,
+        request: Request<proto::ExportSeatsRequest>,
+    ) -> Reply<Self::ExportSeatsStream> {
+        let steps = stats::export(&self.0.store, request.into_inner()).map_err(Status::invalid_argument)?;
+        self.1.run(steps).map(Response::new)
     }
 
     async fn rerule(&self, request: Request<proto::ReruleRequest>) -> Reply<proto::ReruleResponse> {

@@ -7,6 +7,7 @@ mod hours;
 mod list;
 mod packed;
 mod read;
+mod scan;
 mod statistics;
 mod write;
 
@@ -18,7 +19,9 @@ use tokio::sync::{mpsc, watch};
 
 pub use hours::{Counts, HOUR_MS, Mode, Overview, hour_of};
 pub use list::{Browsed, WINDOW};
+pub use packed::{Rulings, SeatRuling};
 pub use read::{HELD_COUNTED, Stored};
+pub use scan::{Scan, Scanned};
 pub use write::{Identity, Revision};
 
 /// How long the database has to answer. One that is frozen says nothing, so every call is timed.
