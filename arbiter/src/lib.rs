@@ -20,6 +20,7 @@ mod metrics;
 pub mod rpc;
 mod stats;
 pub mod store;
+mod toml_file;
 pub mod tools;
 
 pub use cli::main;

@@ -27,7 +27,7 @@ pub(crate) fn read(mut input: impl BufRead) -> Result<Record, RecordError> {
             LINE_BYTES => return Err(wrong(format!("it is longer than {LINE_BYTES} bytes"))),
             _ => {}
         }
-        let text = line.trim_start_matches('\u{feff}').trim();
+        let text = line.trim();
         if text.is_empty() {
             continue;
         }

@@ -9,6 +9,7 @@ mod jsonl;
 pub mod limits;
 mod record;
 mod telemetry;
+pub mod text;
 pub mod wire;
 
 #[allow(missing_docs, clippy::all)]
@@ -72,6 +73,14 @@ impl Verdict {
     /// Whether it holds the battle, and the revision `before` did not, or for another reason.
     pub fn is_newly_held(&self, before: Option<&Self>) -> bool {
         self.status() == Status::Held && before.is_none_or(|before| before.reason != self.reason)
+    }
+}
+
+impl Cohort {
+    /// Its name, for people. Setups that leave out a platform, client build or mode form a cohort too.
+    pub fn label(&self) -> String {
+        let is_unnamed = self.name.is_empty() || self.kind() == CohortKind::Mode && self.name.ends_with('/');
+        format!("{}{}", self.name, if is_unnamed { "(not given)" } else { "" })
     }
 }
 

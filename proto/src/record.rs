@@ -12,7 +12,7 @@ use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use crate::wire::{self, EventView};
-use crate::{Event, Setup, jsonl, limits};
+use crate::{Event, Setup, jsonl, limits, text};
 
 const MAGIC: &[u8] = b"ARBITER";
 /// Of both the binary and the JSON Lines form.
@@ -66,7 +66,7 @@ impl Record {
             return Err(RecordError::TooLarge(format!("it is over {} bytes", limits::FILE_BYTES)));
         }
         if is_jsonl(path) {
-            return jsonl::read(BufReader::new(file));
+            return jsonl::read(BufReader::new(text::decode(file)));
         }
         let mut bytes = Vec::new();
         (&mut file).take(MAGIC.len() as u64 + 1).read_to_end(&mut bytes)?;
@@ -75,10 +75,15 @@ impl Record {
         Ok(Self(bytes.into()))
     }
 
+    /// Whether a path ends in `.arb` or `.jsonl`.
+    pub fn is_file_name(path: &Path) -> bool {
+        is_jsonl(path) || has_extension(path, "arb")
+    }
+
     /// The `.arb` and `.jsonl` files in a folder, in order of name.
     pub fn files_in(dir: &Path) -> io::Result<Vec<PathBuf>> {
         let mut files = dir.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        files.retain(|path| is_jsonl(path) || has_extension(path, "arb"));
+        files.retain(|path| Self::is_file_name(path));
         files.sort();
         Ok(files)
     }

@@ -59,9 +59,7 @@ fn read_pem(path: &Path, label: &str) -> Result<String, SecurityError> {
 }
 
 fn read_text(path: &Path) -> Result<String, SecurityError> {
-    let text =
-        std::fs::read_to_string(path).map_err(|error| SecurityError::File(path.into(), error.to_string()))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    arbiter_proto::text::read(path).map_err(|error| SecurityError::File(path.into(), error.to_string()))
 }
 
 /// The transport's own message is always "transport error".

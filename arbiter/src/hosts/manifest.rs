@@ -4,11 +4,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use arbiter_proto::limits::check_name;
 use serde::Deserialize;
 
+use super::folder::visible_entries;
 use super::{Game, Limits};
+use crate::toml_file;
 
 pub const FILE: &str = "build.toml";
 pub const SAMPLES: &str = "samples";
@@ -45,16 +47,44 @@ fn is_inside(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
+/// Whether the folder has `wanted`. Having it only in other letter case, as Windows allows, is an error.
+fn has(dir: &Path, wanted: &Path) -> Result<bool> {
+    if dir.join(wanted).exists() {
+        return Ok(true);
+    }
+    for entry in visible_entries(dir, wanted.components().count()).flatten() {
+        let name = entry.path().strip_prefix(dir)?;
+        if name.as_os_str().eq_ignore_ascii_case(wanted) {
+            bail!("letter case matters: {} must be named {}", name.display(), wanted.display());
+        }
+    }
+    Ok(false)
+}
+
 impl Manifest {
     pub fn read(dir: &Path) -> Result<Self> {
-        let mut manifest: Self =
-            toml::from_str(&std::fs::read_to_string(dir.join(FILE)).context(FILE)?).context(FILE)?;
+        ensure!(has(dir, FILE.as_ref())?, "{FILE} is missing");
+        Self::parse(dir).context(FILE)
+    }
+
+    fn parse(dir: &Path) -> Result<Self> {
+        let one_line = |error: toml::de::Error| anyhow!(error.to_string().trim_end().replace('\n', " "));
+        let mut manifest: Self = toml_file::read(&dir.join(FILE))?.try_into().map_err(one_line)?;
         manifest.host.make_ascii_lowercase();
         for path in manifest.main.iter_mut().chain(&mut manifest.assets) {
-            ensure!(is_inside(path), "{FILE}: {} is outside the build's folder", path.display());
+            *path = toml_file::path(&path.to_string_lossy())?.into();
+            ensure!(is_inside(path), "{} is outside the build's folder", path.display());
             *path = path.components().filter(|&part| part != Component::CurDir).collect();
         }
-        manifest.check().context(FILE)?;
+        for word in &mut manifest.command {
+            // Only what names a file of the build is known to be a path.
+            if let Some(path) =
+                toml_file::path(word).ok().filter(|path| is_inside(path.as_ref()) && dir.join(path).exists())
+            {
+                *word = path;
+            }
+        }
+        manifest.check()?;
         Ok(manifest)
     }
 
@@ -100,10 +130,11 @@ impl Manifest {
     /// Fails unless what the manifest names is there.
     pub fn check_files(&self, dir: &Path) -> Result<()> {
         let main = (self.host != "process").then(|| self.main());
-        match main.into_iter().chain(self.assets.as_deref()).find(|path| !dir.join(path).exists()) {
-            Some(missing) => bail!("{} is missing", missing.display()),
-            None => Ok(()),
+        for path in main.into_iter().chain(self.assets.as_deref()) {
+            ensure!(has(dir, path)?, "{} is missing", path.display());
         }
+        // Samples are optional, so a folder of them that went unseen would let any build pass.
+        has(dir, SAMPLES.as_ref()).map(drop)
     }
 
     /// The keys that change what the game computes. The limits do not, so they can be raised later.

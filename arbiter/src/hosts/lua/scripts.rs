@@ -26,9 +26,9 @@ impl Scripts {
         for entry in walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
             let entry = entry.map_err(|error| format!("cannot list the scripts: {error}"))?;
             let name = slashed(entry.path().strip_prefix(dir).unwrap_or(entry.path()));
-            if entry.file_type().is_file() && name.ends_with(".lua") {
-                let source =
-                    std::fs::read(entry.path()).map_err(|error| format!("cannot read {name}: {error}"))?;
+            if entry.file_type().is_file() && name.to_ascii_lowercase().ends_with(".lua") {
+                let source = arbiter_proto::text::read_bytes(entry.path())
+                    .map_err(|error| format!("cannot read {name}: {error}"))?;
                 let code = bytecode(&lua, &format!("@{name}"), &source)
                     .map_err(|error| format!("{name} does not compile: {error}"))?;
                 modules.insert(name, code);
@@ -42,7 +42,7 @@ impl Scripts {
 
     /// The path and the code that `require(name)` means.
     pub fn module(&self, name: &str) -> Option<(&str, &[u8])> {
-        let stem = name.replace('.', "/");
+        let stem = name.replace(['.', '\\'], "/");
         let find = |ending| self.modules.get_key_value(&format!("{stem}{ending}"));
         find(".lua").or_else(|| find("/init.lua")).map(|(path, code)| (path.as_str(), code.as_slice()))
     }
@@ -54,7 +54,6 @@ fn slashed(path: &Path) -> String {
 }
 
 fn bytecode(lua: &Lua, name: &str, source: &[u8]) -> mlua::Result<Vec<u8>> {
-    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     // A `#!` line becomes a comment, which keeps the line numbers.
     let source = [if source.starts_with(b"#") { &b"--"[..] } else { b"" }, source].concat();
     Ok(lua.load(source).set_name(name).set_mode(ChunkMode::Text).into_function()?.dump(false))
