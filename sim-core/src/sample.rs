@@ -16,7 +16,7 @@ pub struct Ask<'a> {
 }
 
 /// An input that the real client cannot produce.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Violation {
     /// The frame that held it.
     pub frame: Frame,

@@ -39,7 +39,7 @@ pub struct Player {
 }
 
 /// How a battle went for a seat, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Standing {
     /// It lost.
     Loss,
@@ -50,7 +50,7 @@ pub enum Standing {
 }
 
 /// One seat's part of an [`Outcome`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SeatOutcome {
     /// Win, loss or draw.
     pub result: Standing,

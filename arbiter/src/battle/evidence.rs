@@ -56,13 +56,17 @@ fn key(entry: Entry<'_>) -> String {
     String::from_utf8_lossy(entry.key()).escape_debug().to_string()
 }
 
-/// The name of an entry's value, where the game has declared one.
-fn field<'a>(entry: Entry<'_>, index: usize, spec: &'a Spec) -> Option<&'a str> {
+/// The names of an entry's values, as far as the game has declared them.
+fn fields<'a>(entry: Entry<'_>, spec: &'a Spec) -> Vec<&'a str> {
     match entry.kind() {
-        Kind::Facts => spec.facts.get(index).map(|fact| &*fact.name),
-        Kind::Note => spec.entries.get(&key(entry))?.get(index).map(String::as_str),
-        Kind::Draw | Kind::Frame => None,
+        Kind::Facts => spec.facts.iter().map(|fact| &*fact.name).collect(),
+        Kind::Note => spec.entries.get(&key(entry)).into_iter().flatten().map(String::as_str).collect(),
+        Kind::Draw | Kind::Frame => Vec::new(),
     }
+}
+
+fn field<'a>(entry: Entry<'_>, index: usize, spec: &'a Spec) -> Option<&'a str> {
+    fields(entry, spec).get(index).copied()
 }
 
 fn seat_of(facts: Entry<'_>) -> Seat {
@@ -78,8 +82,9 @@ pub fn render(entry: Entry<'_>, spec: &Spec) -> String {
         (Kind::Facts, _) => format!("facts seat={}", seat_of(entry)),
         _ => key(entry),
     };
+    let fields = fields(entry, spec);
     for (index, value) in values.iter().enumerate() {
-        _ = match field(entry, index, spec) {
+        _ = match fields.get(index) {
             Some(name) => write!(line, " {name}={value}"),
             None => write!(line, " {value}"),
         };

@@ -1,11 +1,12 @@
 //! `arbiter trace`, `arbiter diff` and `arbiter check`.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufReader, Read, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use arbiter_proto::{Finding, Record, RecordError};
+use arbiter_proto::{Finding, Record, RecordError, text};
 use clap::Args;
 use serde_json::json;
 use sim_core::trace::{Entries, LogMd5};
@@ -16,7 +17,7 @@ use super::output::{self, Format, line};
 use super::{Exit, records};
 use crate::battle::evidence::{Sides, render};
 use crate::hosts::Builds;
-use crate::tools::traces::{self, Comparison, Traced};
+use crate::tools::traces::{self, Comparison, Excerpt, ShadowExcerpt, Traced};
 use crate::tools::{Subject, check};
 
 #[derive(Args)]
@@ -74,21 +75,23 @@ fn frames(text: &str) -> Result<RangeInclusive<Frame>> {
 
 impl Trace {
     pub fn run(self, builds: Builds) -> Result<Exit> {
-        let subject = self.common.subject(&self.common.games.load(builds)?, &self.file);
+        let subject = self.common.subject(&self.common.games.load_unproven(builds)?, &self.file);
         let level = Level::from_number(self.level);
         // Evidence can be read without the game, which only names its values.
         let spec = subject.as_ref().map(|subject| subject.spec().clone()).unwrap_or_default();
         let traced = match self.seat {
-            Some(seat) => evidence(&self.file, Some(seat))?.remove(0).1,
+            Some(seat) => traces::of_excerpt(evidence(&self.file, Some(seat))?.remove(0).1),
             None => traces::of_playback(subject?.start(self.viewpoint, level)?),
         };
         let (mut md5, mut span, mut out) =
             (LogMd5::default(), None, std::io::BufWriter::new(std::io::stdout().lock()));
+        let mut any_shown = false;
         for traced in traced {
             let (frame, trace) = traced?;
             md5.add(&trace);
             span = Some((span.map_or(frame, |(first, _)| first), frame));
             let shown = if self.frames.contains(&frame) { &trace[..] } else { &[] };
+            any_shown |= self.frames.contains(&frame);
             for entry in Entries(shown).filter(|entry| entry.level() <= level) {
                 let (level, text) = (entry.level() as u8, render(entry, &spec));
                 if self.common.format.json {
@@ -105,6 +108,11 @@ impl Trace {
             }
         }
         let (md5, (first, last)) = (hex::encode(&*md5.digest()), span.unwrap_or_default());
+        ensure!(
+            any_shown || self.frames == (0..=Frame::MAX),
+            "{}: --frames chooses none of its frames, which are {first}..{last}",
+            self.file.display()
+        );
         match self.common.format.json {
             true => writeln!(out, "{}", json!({ "md5": md5, "first_frame": first, "last_frame": last }))?,
             false => writeln!(out, "md5 {md5} (level 1, frames {first}..{last})")?,
@@ -115,7 +123,7 @@ impl Trace {
 }
 
 /// The evidence of one seat, or of all. There is at least one item.
-fn evidence(file: &Path, seat: Option<Seat>) -> Result<Vec<(Seat, Traced)>> {
+fn evidence(file: &Path, seat: Option<Seat>) -> Result<Vec<(Seat, Excerpt)>> {
     let all = traces::of_evidence(&records::read(file)?).with_context(|| file.display().to_string())?;
     let chosen: Vec<_> = all.into_iter().filter(|(own, _)| seat.is_none_or(|seat| seat == *own)).collect();
     let whose = seat.map_or("any seat".into(), |seat| format!("seat {seat}"));
@@ -136,16 +144,21 @@ pub struct Diff {
     common: Common,
 }
 
+/// A trace as text or, in a file named `.trace`, as binary entries.
+fn read_trace(file: &Path, spec: &mut Spec) -> Result<Traced> {
+    let mut text = BufReader::new(text::decode(File::open(file)?));
+    let mut start = Vec::new();
+    (&mut text).take(3).read_to_end(&mut start)?;
+    if start != b"L1 " && file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("trace")) {
+        return traces::of_bytes(std::fs::read(file)?);
+    }
+    traces::of_text(start.chain(text), spec)
+}
+
 impl Diff {
     fn open(&self, builds: &Builds, file: &Path, spec: &mut Spec) -> Result<Traced> {
-        if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("trace")) {
-            let bytes = std::fs::read(file)?;
-            if !bytes.starts_with(b"L1 ") {
-                return traces::of_bytes(&bytes);
-            }
-        }
         let record = match Record::read(file) {
-            Err(RecordError::Foreign) => return traces::of_text(&std::fs::read_to_string(file)?, spec),
+            Err(RecordError::Foreign) => return read_trace(file, spec),
             record => record?,
         };
         let subject = Subject::new(builds, record, self.common.with_build.as_deref())?;
@@ -154,7 +167,7 @@ impl Diff {
     }
 
     pub fn run(self, builds: Builds) -> Result<Exit> {
-        let (builds, mut exit) = (self.common.games.load(builds)?, Exit::Done);
+        let (builds, mut exit) = (self.common.games.load_unproven(builds)?, Exit::Done);
         if let Some(other) = &self.other {
             let (mut spec, names) =
                 (Spec::default(), [&self.file, other].map(|file| file.display().to_string()));
@@ -164,8 +177,10 @@ impl Diff {
             return self.print(&names[0], None, &traces::compare(ours, theirs, sides, &spec)?);
         }
         let subject = self.common.subject(&builds, &self.file)?;
-        for (seat, evidence) in evidence(&self.file, self.seat)? {
-            let shadow = traces::of_playback(subject.start(None, Level::Sync)?);
+        let seats = evidence(&self.file, self.seat)?;
+        let shadow = ShadowExcerpt::beside(&subject, seats.iter().map(|(_, evidence)| evidence))?;
+        for (seat, evidence) in seats {
+            let (shadow, evidence) = (shadow.matching(&evidence), traces::of_excerpt(evidence));
             let sides = Sides { subject: "the client", reference: "the shadow", seat: Some(seat) };
             let comparison = traces::compare(evidence, shadow, sides, subject.spec())?;
             exit = exit.max(self.print(&format!("seat {seat}"), Some(seat), &comparison)?);

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use arbiter_proto::Finding;
 use rayon::prelude::*;
-use sim_core::{Frame, Level, Sample, Seat};
+use sim_core::{Frame, Level, Seat};
 
 use super::Subject;
+use super::baseline::Baseline;
 use crate::battle::evidence::{Sides, first_difference};
 
 /// How many times one run is saved and loaded.
@@ -37,12 +38,8 @@ pub struct Report {
 
 /// Runs the record once, then `runs` more times on every core.
 pub fn check(subject: &Subject, runs: u32, on_run: impl Fn() + Sync) -> Result<Report> {
-    let mut playback = subject.start(None, Level::Sync)?;
-    let mut first = vec![playback.sample.clone()];
-    while playback.step()? {
-        first.push(playback.sample.clone());
-    }
-    let (frames, seats) = (playback.frame, subject.setup.seats.len() as u32);
+    let first = Baseline::of(subject.start(None, Level::Sync)?)?;
+    let (frames, seats) = (first.last_frame(), subject.setup.seats.len() as u32);
     let way = |run: u32| match run % 5 {
         0 => Way::Again,
         2 => Way::Reloaded(1 + run.wrapping_mul(7919) % (frames / RELOADS).max(1)),
@@ -64,12 +61,12 @@ pub fn check(subject: &Subject, runs: u32, on_run: impl Fn() + Sync) -> Result<R
 }
 
 /// Returns whether the run was reloaded, and its first difference.
-fn compare(subject: &Subject, first: &[Sample], way: Way) -> Result<(bool, Option<Finding>)> {
+fn compare(subject: &Subject, first: &Baseline, way: Way) -> Result<(bool, Option<Finding>)> {
     let viewpoint = if let Way::Viewpoint(seat) = way { Some(seat) } else { None };
     let mut playback =
         subject.start(viewpoint, if way == Way::Untraced { Level::Off } else { Level::Sync })?;
-    let (period, mut loaded_at) = ((first.len() as Frame / RELOADS).max(1), None);
-    for (frame, expected) in (0..).zip(first) {
+    let (period, mut loaded_at) = (((first.last_frame() + 1) / RELOADS).max(1), None);
+    for frame in 0..=first.last_frame() {
         let name = || match (way, loaded_at) {
             (Way::Viewpoint(seat), _) => format!("a run from seat {seat}'s viewpoint"),
             (Way::Untraced, _) => "a run with tracing off".into(),
@@ -77,10 +74,12 @@ fn compare(subject: &Subject, first: &[Sample], way: Way) -> Result<(bool, Optio
             _ => "a second run".into(),
         };
         let sample = &playback.sample;
-        if way != Way::Untraced && sample.trace.bytes != expected.trace.bytes {
+        if way != Way::Untraced
+            && let Some(expected) = first.other_trace(frame, sample)?
+        {
             let sides = Sides { subject: &name(), reference: "the first run", seat: None };
             if let Some((finding, _)) =
-                first_difference(frame, &sample.trace.bytes, &expected.trace.bytes, sides, subject.spec())
+                first_difference(frame, &sample.trace.bytes, &expected, sides, subject.spec())
             {
                 let detail = if finding.detail.contains(sides.subject) {
                     finding.detail
@@ -90,7 +89,7 @@ fn compare(subject: &Subject, first: &[Sample], way: Way) -> Result<(bool, Optio
                 return Ok((loaded_at.is_some(), Some(Finding { detail, ..finding })));
             }
         }
-        if let Some(part) = differing_part(sample, expected) {
+        if let Some(part) = first.differing_part(frame, sample) {
             let detail = format!(
                 "frame {frame}: {} has another {part} than the first run; no trace entry shows why",
                 name()
@@ -108,15 +107,4 @@ fn compare(subject: &Subject, first: &[Sample], way: Way) -> Result<(bool, Optio
         playback.step()?;
     }
     Ok((loaded_at.is_some(), None))
-}
-
-fn differing_part(a: &Sample, b: &Sample) -> Option<&'static str> {
-    let parts = [
-        (a.digest != b.digest, "digest"),
-        (a.facts != b.facts, "set of facts"),
-        (a.outcome != b.outcome, "outcome"),
-        (a.final_digest != b.final_digest, "final digest"),
-        (a.violations != b.violations, "set of violations"),
-    ];
-    parts.into_iter().find(|(differs, _)| *differs).map(|(_, part)| part)
 }

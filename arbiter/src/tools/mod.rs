@@ -1,5 +1,6 @@
 //! Tools for a game's developers: they run a record's frames and look at the game, not at the players.
 
+mod baseline;
 pub mod check;
 pub mod traces;
 
