@@ -184,3 +184,49 @@ fn arena_passes_check() {
         3
     );
 }
+
+#[test]
+fn a_window_outside_the_battle_is_an_error_that_gives_its_frames() {
+    let dir = tempdir().unwrap();
+    let file = save(&dir, "a.arb", &honest_duel("window"));
+    let last = run(&["verify", "--json", text(&file)]).json()[0]["assessment"]["frames"].as_u64().unwrap();
+    let trace = |first: u64| run(&["trace", text(&file), "--frames", &format!("{first}..")]);
+    assert_says(&trace(last).ok(), &[&format!("L1 frame {last} ")]);
+    trace(last + 1).fails_with(&["--frames", &format!("1..{last}")]);
+}
+
+#[test]
+fn a_games_folder_for_a_server_is_refused_unless_it_is_only_in_the_environment() {
+    let (server, dir) = (Server::start(&[]), tempdir().unwrap());
+    let file = save(&dir, "a.arb", &honest_duel("games"));
+    for args in [["verify", text(&file)], ["games", "list"]] {
+        server.run(&[&args[..], &["--games", "games"]].concat()).fails_with(&["--games", "--server"]);
+        finish(command(&args).args(["--server", &server.address]).env("ARBITER_GAMES", "games")).ok();
+    }
+}
+
+#[tokio::test]
+async fn a_filter_fetches_into_a_record_file_only_if_one_battle_matches() {
+    let (server, dir) = (Server::start(&[]), tempdir().unwrap());
+    let at = |name| dir.path().join(name);
+    let get = |name| server.run(&["record", "get", "--game", "arena", "--out", text(&at(name))]);
+    server.verify(&honest_duel("one")).await.unwrap();
+    get("one.arb").ok();
+    get("replays-1.0").ok();
+    assert!(at("one.arb").is_file() && at("replays-1.0").is_dir());
+    server.verify(&honest_duel("two")).await.unwrap();
+    get("two.arb").fails_with(&["two.arb", "2 are chosen"]);
+    assert!(!at("two.arb").exists());
+}
+
+#[tokio::test]
+async fn cohorts_that_setups_leave_unnamed_are_labelled() {
+    let server = Server::start(&[]);
+    let events = with_setup(&honest_duel("unnamed"), |setup| {
+        setup.seats[0] = arbiter_proto::Seat { player_id: "ann".into(), ..Default::default() }
+    });
+    server.verify(&events).await.unwrap();
+    let shown = server.run(&["players", "show", "ann"]).ok();
+    assert_says(&shown, &["platform (not given)", "client_build (not given)", "mode 1.0/duel "]);
+    assert_says(&server.get("/battles?player=ann"), &["(not given)"]);
+}

@@ -17,7 +17,7 @@ use crate::harness::*;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// `games new`, for a game named `name`. Returns its folder.
-fn starter(games: &Path, language: &str, name: &str) -> PathBuf {
+pub fn starter(games: &Path, language: &str, name: &str) -> PathBuf {
     let path = [std::env::var("WASM_RUST_BIN"), std::env::var("PATH")]
         .into_iter()
         .flatten()
@@ -32,7 +32,7 @@ fn shell(folder: &Path, script: &str) {
     finish(Command::new("sh").args(["-ec", script]).current_dir(folder).env("ROOT", ROOT)).ok();
 }
 
-fn rewrite(file: &Path, from: &str, to: &str) {
+pub fn rewrite(file: &Path, from: &str, to: &str) {
     let before = fs::read_to_string(file).unwrap();
     assert!(before.contains(from), "{before}");
     fs::write(file, before.replace(from, to)).unwrap();
@@ -162,7 +162,7 @@ const NATIVE_FAULTS: &[(&[u8], &[&str])] = &[
 ];
 
 /// Makes the Lua starter misbehave on a frame that begins with `!`.
-fn add_lua_faults(folder: &Path) {
+pub fn add_lua_faults(folder: &Path) {
     fs::rename(folder.join("game.lua"), folder.join("brawl.lua")).unwrap();
     fs::copy(Path::new(ROOT).join("tests/lua/faulty_brawl.lua"), folder.join("game.lua")).unwrap();
 }

@@ -5,6 +5,8 @@ mod browser;
 mod chromium;
 mod commands;
 mod console;
+mod debugging;
+mod editors;
 mod excess;
 mod faults;
 mod games;

@@ -40,7 +40,7 @@ pub struct Bots {
     /// How many play in a dungeon [default: 1 to 4]
     #[arg(long, value_name = "N")]
     seats: Option<usize>,
-    /// About how long each battle lasts, in game time
+    /// About how long each battle lasts, in game time. A dungeon ends when its heroes fall, within minutes
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(5..=86_400))]
     seconds: u32,
     /// Leave alerts unanswered

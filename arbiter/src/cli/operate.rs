@@ -63,6 +63,9 @@ impl Rerule {
         if self.format.json {
             return done.iter().try_for_each(|response| output::json(&response.verdict)).map(|()| exit);
         }
+        if done.is_empty() {
+            return Ok(exit);
+        }
         let changes: Vec<_> = done.iter().filter(|response| response.changed).map(change_row).collect();
         let tally = format!(
             "{} of {} verdicts {}.",

@@ -98,10 +98,18 @@ impl Records {
                 format.list(&rows, header, |row| keys.map(|key| cell(&row[key])))?;
             }
             Self::Get { battles, filter, out, server, format } => {
-                let is_file = battles.len() == 1 && out.extension().is_some() && !out.is_dir();
+                // With a filter, `replays-1.0` is a folder however many battles match.
+                let is_file = !out.is_dir()
+                    && (Record::is_file_name(&out) || battles.len() == 1 && out.extension().is_some());
                 let mut calls = server.connect().await?;
-                return get(filter.choose(&mut calls, battles, true).await?, calls, &out, is_file, format)
-                    .await;
+                let battles = filter.choose(&mut calls, battles, true).await?;
+                anyhow::ensure!(
+                    !is_file || battles.len() == 1,
+                    "{} is a file for one battle, and {} are chosen; give --out a folder",
+                    out.display(),
+                    battles.len()
+                );
+                return get(battles, calls, &out, is_file, format).await;
             }
             Self::Convert { input, output } => {
                 let record = read(&input)?;

@@ -154,7 +154,7 @@ fn cohorts(cohorts: &[Cohort]) -> Result<()> {
     let row = |cohort: &Cohort| {
         let guard = if cohort.tripped { "tripped" } else { "clear" };
         [
-            format!("{} {}", cohort.kind(), cohort.name),
+            format!("{} {}", cohort.kind(), cohort.label()),
             cohort.players.to_string(),
             share(cohort.diverged, cohort.players),
             guard.into(),
