@@ -5,9 +5,6 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use arbiter::Builds;
-use arbiter::battle::guard::Thresholds;
-use arbiter::engine::{Engine, Settings};
-use arbiter::store::Store;
 use arbiter::tools::{Subject, check::check};
 use arbiter_proto::{
     Batch, End, Event, Frames, Reason, Report, Ruling, Seat, Setup, ShadowRequest, Status, notice,
@@ -101,35 +98,11 @@ fn a_shadow_that_differs_on_a_second_run_is_held_and_blames_nobody() {
     assert_eq!(rulings(&assessment.seats), [Ruling::Unverified; 2]);
 }
 
-pub fn settings(max_memory: u64) -> Settings {
-    let long = Duration::from_secs(600);
-    Settings {
-        workers: 1,
-        max_battles: 10,
-        max_memory,
-        reconnect_grace: long,
-        idle_timeout: long,
-        end_grace: long,
-        record_ttl: long,
-        guard: Thresholds { players: 10, rate: 0.05 },
-        guard_window: long,
-    }
-}
-
-/// Serves the counter from this process, and returns the address and the engine.
-async fn serve(data: &std::path::Path, max_memory: u64) -> (String, std::sync::Arc<Engine>) {
-    let engine = Engine::start(settings(max_memory), builds().into(), Store::open(data).await.unwrap()).await;
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    tokio::spawn(arbiter::rpc::serve(engine.clone(), listener));
-    (address, engine)
-}
-
 #[tokio::test]
 async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
     const MEBIBYTES: u32 = 90;
     let data = tempfile::tempdir().unwrap();
-    let address: Address = serve(data.path(), 512 << 20).await.0.parse().unwrap();
+    let address: Address = serve_here(builds(), data.path(), 512 << 20).await.0.parse().unwrap();
     let (requests, outgoing) = tokio::sync::mpsc::channel::<ShadowRequest>(1);
     let mut calls = address.connect().await.unwrap();
     let mut responses = calls.shadow(ReceiverStream::new(outgoing)).await.unwrap().into_inner();
@@ -165,7 +138,7 @@ async fn a_stream_is_not_read_faster_than_its_frames_are_stepped() {
 #[tokio::test]
 async fn a_panic_holds_that_battle_alone() {
     let data = tempfile::tempdir().unwrap();
-    let (address, engine) = serve(data.path(), u64::MAX).await;
+    let (address, engine) = serve_here(builds(), data.path(), u64::MAX).await;
     let client = Client::new([address]).unwrap();
 
     let [broken, healthy] =

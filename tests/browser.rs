@@ -10,7 +10,7 @@ use serde_json::json;
 use sim_core::{Simulation, Trace};
 
 use crate::chromium::Chromium;
-use crate::console::{HOSTILE_IDS, link, named};
+use crate::console::{HOSTILE_IDS, link};
 use crate::harness::*;
 use crate::keys::*;
 

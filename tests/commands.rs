@@ -83,7 +83,7 @@ fn damaged_files_are_refused_by_name_and_the_rest_are_ruled_on() {
 async fn an_id_is_never_a_path() {
     let (server, dir) = (Server::start(&[]), tempdir().unwrap());
     let id = "../it's 战斗; DROP TABLE battles";
-    server.verify(&with_setup(&honest_duel("id"), |setup| setup.battle_id = id.into())).await.unwrap();
+    server.verify(&named(&honest_duel("id"), id)).await.unwrap();
     assert_says(&server.run(&["verdicts", "show", id]).ok(), &[id, "clean"]);
     server.run(&["record", "get", id, "--out", text(dir.path())]).ok();
     assert_eq!(run(&["verify", "--json", text(dir.path())]).json()[0]["battle_id"], id);
@@ -135,11 +135,9 @@ fn trace_prints_a_window_at_a_level_and_the_md5_that_a_client_computes() {
     );
 
     let mut client = Logged::<Arena>::start(&setup_of(&events).for_game(Some(0))).unwrap();
-    for event in &events {
-        if let Some(arbiter_proto::event::Kind::Frames(run)) = &event.kind
-            && client.outcome().is_none()
-        {
-            client.step(&run.frames[0], &mut Default::default());
+    for frame in frames_of(&events) {
+        if client.outcome().is_none() {
+            client.step(frame, &mut Default::default());
         }
     }
     assert_says(&three, &[&format!("md5 {:?}", client.final_digest())]);

@@ -1,12 +1,10 @@
 //! The console, over plain HTTP. `browser.rs` looks at it in Chromium.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use arbiter::bots::Scenario;
-use arbiter::engine::Engine;
 use arbiter::store::WINDOW;
 use arbiter_proto::event::Kind;
 use arbiter_proto::*;
@@ -33,24 +31,9 @@ pub fn link(page: &str, id: &str) -> String {
     format!("/{page}={}", String::from_iter(url::form_urlencoded::byte_serialize(id.as_bytes())))
 }
 
-fn request(admin: &str, path: &str, headers: &str) -> TcpStream {
-    let mut socket = TcpStream::connect(admin).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    write!(socket, "GET {path} HTTP/1.0\r\n{headers}\r\n").unwrap();
-    socket
-}
-
-fn get(admin: &str, path: &str, headers: &str) -> String {
-    std::io::read_to_string(request(admin, path, headers)).unwrap()
-}
-
 /// What stands between each `before` and the next `after`.
 fn between<'a>(page: &'a str, before: &str, after: char) -> Vec<&'a str> {
     page.split(before).skip(1).map(|rest| rest.split(after).next().unwrap()).collect()
-}
-
-pub fn named(events: &[Event], id: &str) -> Vec<Event> {
-    with_setup(events, |setup| setup.battle_id = id.into())
 }
 
 #[tokio::test]
@@ -177,16 +160,10 @@ impl Simulation for Sluggish {
 async fn the_ruling_does_not_wait_for_the_replay_which_shows_what_came_before_a_fault() {
     let (data, builds) =
         (TempDir::new().unwrap(), arbiter::Builds::default().with::<Sluggish>("arena", "1.0", "x"));
-    let settings = crate::broken::settings(u64::MAX);
-    let engine = Engine::start(settings, Arc::new(builds), store_in(data.path()).await).await;
-    let bind = async || tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (grpc, admin) = (bind().await, bind().await);
-    let [grpc_at, admin_at] = [&grpc, &admin].map(|listener| listener.local_addr().unwrap().to_string());
-    tokio::spawn(arbiter::rpc::serve(engine.clone(), grpc));
+    let (grpc_at, engine) = serve_here(builds, data.path(), u64::MAX).await;
+    let (admin, admin_at) = listener().await;
     tokio::spawn(async move { arbiter::rpc::serve_admin(&Gate::default(), engine, admin).await });
-    let events = edit(&named(&honest_duel(1), "slow"), |kind| {
-        matches!(kind, Kind::Setup(_) | Kind::Frames(_) | Kind::End(_))
-    });
+    let events = frames_alone(&named(&honest_duel(1), "slow"));
     let report =
         |frame: u32| Report { frame, digest: i64::from(frame).to_le_bytes().into(), ..Report::default() };
     let record = adding(&events, [30, 60, 120].map(report)).iter().collect();
@@ -214,7 +191,7 @@ async fn paging_finds_each_battle_once_however_far_apart_they_are() {
     sqlx::any::install_default_drivers();
     let mut database = AnyConnection::connect(&url).await.unwrap();
     for number in 0..60 {
-        wanted.insert(0, server.verify(&named(&events, &format!("real{number}"))).await.unwrap().battle_id);
+        wanted.insert(0, server.verify(&named(&events, format!("real{number}"))).await.unwrap().battle_id);
         if number == 3 {
             // Each filter has more than a window of battles that match it and not the others.
             let script = format!(

@@ -8,7 +8,8 @@ use arbiter_starters::Brawl;
 use sim_core::{Level, Simulation, Trace};
 use tempfile::tempdir;
 
-use crate::games::{add_lua_faults, brawl, rewrite, starter};
+use crate::brawl::{brawl, rewrite, starter};
+use crate::games::add_lua_faults;
 use crate::harness::*;
 
 const STRIKES: [u8; 2] = [1, 1];

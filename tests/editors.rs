@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::games::{rewrite, starter};
+use crate::brawl::{rewrite, starter};
 use crate::harness::*;
 use crate::keys::token;
 

@@ -1,10 +1,8 @@
 //! Input past a limit. Each is refused before it has cost much time or memory.
-#![cfg(target_os = "linux")]
 
 use std::time::Duration;
 
 use arbiter_proto::*;
-use bytes::Bytes;
 use prost::Message;
 use prost::encoding::{WireType, encode_key, encode_varint};
 use tonic::Code;
@@ -77,7 +75,7 @@ fn oversized_telemetry() -> Vec<u8> {
 async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
     let server = Server::start(&[]);
     let (events, size) = (honest_duel("excess"), limits::MESSAGE_BYTES);
-    let upload = async |events: Vec<Bytes>| {
+    let upload = async |events: Vec<Vec<u8>>| {
         server
             .calls()
             .await
@@ -85,11 +83,11 @@ async fn a_message_that_decodes_to_far_more_than_its_size_is_refused() {
             .await
             .unwrap_err()
     };
-    let (setup, empties) = (Bytes::from(events[0].encode_to_vec()), vec![Bytes::new(); 4 << 20]);
-    assert_eq!(upload(vec![vec![0; size].into()]).await.code(), Code::OutOfRange);
+    let (setup, empties) = (events[0].encode_to_vec(), vec![Vec::new(); 4 << 20]);
+    assert_eq!(upload(vec![vec![0; size]]).await.code(), Code::OutOfRange);
     assert_says(upload(empties.clone()).await.message(), &["more than 1048576 events"]);
-    assert_says(upload(vec![stuffed(1, 9, size).into()]).await.message(), &["too many seats"]);
-    assert_says(upload(vec![setup, stuffed(8, 2, size - 1000).into()]).await.message(), &["event 1"]);
+    assert_says(upload(vec![stuffed(1, 9, size)]).await.message(), &["too many seats"]);
+    assert_says(upload(vec![setup, stuffed(8, 2, size - 1000)]).await.message(), &["event 1"]);
 
     let mut stream = server.stream().await;
     stream.requests.send(empties.iter().map(|_| Batch::default()).collect::<ShadowRequest>()).unwrap();

@@ -17,7 +17,7 @@ use crate::harness::*;
 async fn bad_input_is_refused_by_name_and_the_stream_goes_on() {
     let server = Server::start(&[]);
     let (good, mut stream) = (honest_duel("good"), server.stream().await);
-    let named = |id: &'static str| with_setup(&good, move |setup| setup.battle_id = id.into());
+    let named = |id: &'static str| named(&good, id);
     let bad_setup =
         |id, change: fn(&mut Setup)| with_setup(&[named(id)[0].clone(), End::default().into()], change);
     let mut gap = named("gap");
@@ -80,9 +80,8 @@ async fn a_stalled_or_lost_stream_is_abandoned_after_a_bounded_wait() {
     stream.send(&events, 0..100);
     stream.resume(&events).await;
     drop(stream);
-    let mut feed =
-        server.calls().await.watch_verdicts(WatchVerdictsRequest::default()).await.unwrap().into_inner();
-    assert_eq!(feed.message().await.unwrap().unwrap().verdict.unwrap().reason(), Reason::Abandoned);
+
+    assert_eq!(server.watch(0).await.next().await.unwrap().reason(), Reason::Abandoned);
 }
 
 #[tokio::test]
@@ -91,9 +90,8 @@ async fn a_decided_battle_settles_without_its_end_and_the_client_still_delivers_
     let events = battle(Scenario::ForgedResult, Mode::Duel, "endless").events;
     let battle = open(&Client::new([&server.address]).unwrap(), &events, "endless");
     relay(&battle, &edit(&events, |kind| !matches!(kind, Kind::Claim(_))));
-    let mut feed =
-        server.calls().await.watch_verdicts(WatchVerdictsRequest::default()).await.unwrap().into_inner();
-    let first = feed.message().await.unwrap().unwrap().verdict.unwrap();
+
+    let first = server.watch(0).await.next().await.unwrap();
     assert!(first.made_final && first.status() == Status::Settled);
 
     relay(&battle, &edit(&events, |kind| matches!(kind, Kind::Claim(_))));

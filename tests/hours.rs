@@ -101,7 +101,7 @@ async fn a_battle_keeps_its_fullest_telemetry_through_a_revision_and_its_records
     let events = battle(Scenario::Honest, arena::Mode::Duel, "kept").events;
     let (id, told) = (&setup_of(&events).battle_id, [0, 1].map(|seat| statistics(&events, seat)));
     let start = edit(&events[..index_of_frame(&events, 1)], |kind| !matches!(kind, Kind::Telemetry(_)));
-    let start = [start, vec![End { abandoned: true, ..End::default() }.into()]].concat();
+    let start = abandoned(&start);
     assert_eq!(store.statistics(id).await.unwrap(), []);
     server.verify(&start).await.unwrap();
     assert_eq!(store.statistics(id).await.unwrap(), [Statistics::default(), Statistics::default()]);

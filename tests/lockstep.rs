@@ -10,7 +10,6 @@ use battle_server::Settings;
 use battle_server::bot::{Bot, Diary};
 use battle_server::net::Transport;
 use battle_server::net::impair::Impairment;
-use futures::TryStreamExt;
 use sim_core::BattleRng;
 use sim_core::playout::{Options, Release, Upload};
 use sim_core::telemetry::{Count, Label, Series, Statistics};
@@ -65,11 +64,8 @@ async fn play<const N: usize>(bots: [Bot; N]) -> Vec<Diary> {
     futures::future::try_join_all(bots.map(Bot::play)).await.unwrap()
 }
 
-async fn record(server: &Server, verdict: &Verdict) -> Vec<Event> {
-    let request = GetRecordRequest { battle_id: verdict.battle_id.clone() };
-    let parts = server.calls().await.get_record(request).await.unwrap().into_inner();
-    let bytes: Vec<u8> = parts.map_ok(|part| part.data).try_concat().await.unwrap();
-    Record(bytes.into()).decoded().unwrap().map(Result::unwrap).collect()
+fn events_of(record: &Record) -> Vec<Event> {
+    record.decoded().unwrap().map(Result::unwrap).collect()
 }
 
 fn boost_attack(arena: &mut Arena) {
@@ -133,7 +129,8 @@ async fn four_players_with_troubles_of_their_own(transport: Transport, loss_perc
         assert_eq!(diaries[honest].claim.clone().map(|claim| claim.outcome.into()), verdict.outcome);
     }
 
-    let (events, mut all) = (record(&server, &verdict).await, Statistics::default());
+    let (events, mut all) =
+        (events_of(&download(server.calls().await, &verdict.battle_id).await), Statistics::default());
     for (seat, delay_ms) in (0..).zip(delays_ms) {
         let seen = statistics(&events, seat);
         println!("{transport:?}, {delay_ms} ms each way: ping {:?}", seen.series[&Series::Ping]);
@@ -190,9 +187,7 @@ async fn a_player_who_stays_away_loses_in_a_frame_and_the_record_outlives_the_ar
     play([relay.bot(Transport::Tcp, "a")]).await;
     quitter.abort();
 
-    let events: Vec<_> =
-        relay.fate().await.unwrap_err().record.decoded().unwrap().map(Result::unwrap).collect();
-    let assessment = assess(&events);
+    let assessment = assess(&events_of(&relay.fate().await.unwrap_err().record));
     let results: Vec<_> = assessment.outcome.unwrap().seats.iter().map(SeatOutcome::result).collect();
     assert_eq!((results, assessment.seats[0].ruling()), (vec![Standing::Win, Standing::Loss], Clean));
     assert!(assessment.seats[1].findings.is_empty());

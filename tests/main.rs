@@ -1,7 +1,9 @@
 //! The arbiter as its users meet it: the real binary, over real sockets and files.
 
+mod brawl;
 mod broken;
 mod browser;
+mod builds;
 mod chromium;
 mod commands;
 mod console;

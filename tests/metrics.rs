@@ -87,7 +87,7 @@ async fn the_json_log_names_each_battle_that_matters_and_no_other() {
     let data = TempDir::new().unwrap();
     let (log, config) = (data.path().join("log"), data.path().join("arbiter.toml"));
     std::fs::write(&config, "log_format = 'json'").unwrap();
-    let mut serve = command(&["serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]);
+    let mut serve = serve();
     serve.args(["--data", text(data.path()), "--config", text(&config)]);
     let server = Server::spawn(serve.stderr(std::fs::File::create(&log).unwrap()), data.into());
     use Scenario::*;

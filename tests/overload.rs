@@ -69,7 +69,7 @@ async fn a_stopping_replica_fails_readiness_and_takes_no_stream() {
     eventually(|| server.get("/ready").contains("503").then_some(()));
     let opening = tokio::time::timeout(PATIENCE, calls.shadow(futures::stream::pending()));
     assert!(opening.await.unwrap().is_err());
-    assert!(eventually(|| server.process.try_wait().unwrap()).success());
+    assert!(server.exit().success());
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,18 +1,14 @@
 //! Battles sent as they are played, an event to a batch. Most frames then wait in their stream.
 
 use arbiter::bots::Scenario;
-use arbiter_proto::event::Kind;
 use arbiter_proto::*;
 use arena::Mode;
+use futures::StreamExt;
 
 use crate::harness::*;
 
 fn send_singly(stream: &Stream, events: &[Event], part: std::ops::Range<usize>) {
     part.for_each(|event| stream.send(events, event..event + 1));
-}
-
-fn frames_alone(name: &str) -> Vec<Event> {
-    edit(&honest_duel(name), |kind| matches!(kind, Kind::Setup(_) | Kind::Frames(_) | Kind::End(_)))
 }
 
 #[tokio::test]
@@ -23,39 +19,35 @@ async fn the_assessment_is_the_files_whatever_the_report_interval() {
         let events = battle(Scenario::GodMode, Mode::Team, format_args!("singly-{interval}")).events;
         let events = with_setup(&events, |setup| setup.report_interval = Some(interval));
         send_singly(&stream, &events, 0..events.len());
-        assert_eq!(stream.verdict().await.assessment, Some(assess_on(arbiter::reference_builds(), &events)));
+        assert_eq!(stream.verdict().await.assessment, Some(assess(&events)));
     }
 }
 
 #[tokio::test]
 async fn frames_that_wait_are_stepped_in_a_pause() {
-    let (server, events) = (Server::start(&[]), frames_alone("paused"));
-    let decided = assess_on(arbiter::reference_builds(), &events).frames;
+    let (server, events) = (Server::start(&[]), frames_alone(&honest_duel("paused")));
+    let decided = assess(&events).frames;
     assert_ne!(decided % 30, 0);
     let mut stream = server.stream().await;
     send_singly(&stream, &events, 0..decided as usize + 1);
-    let frame = stream.expect(|kind| if let notice::Kind::Decided(d) = kind { Some(d.frame) } else { None });
-    assert_eq!(frame.await, decided);
+    assert_eq!(stream.decided().await, decided);
 }
 
 #[tokio::test]
 async fn frames_that_wait_outlive_their_stream() {
-    let (server, events) = (Server::start(&["--reconnect-grace", "100ms"]), frames_alone("dropped"));
-    let Stream { requests, mut responses, .. } = {
-        let stream = server.stream().await;
-        send_singly(&stream, &events, 0..45);
-        stream
-    };
-    drop(requests);
-    assert_eq!(responses.message().await.unwrap(), None);
-    let mut feed = server.calls().await.watch_verdicts(WatchVerdictsRequest::default()).await.unwrap();
-    let verdict = feed.get_mut().message().await.unwrap().unwrap().verdict.unwrap();
+    let (server, events) =
+        (Server::start(&["--reconnect-grace", "100ms"]), frames_alone(&honest_duel("dropped")));
+    let mut stream = server.stream().await;
+    send_singly(&stream, &events, 0..45);
+    drop(stream.requests);
+    assert_eq!(stream.responses.message().await.unwrap(), None);
+    let verdict = server.watch(0).await.next().await.unwrap();
     assert_eq!((verdict.reason(), verdict.assessment.unwrap().frames), (Reason::Abandoned, 44));
 }
 
 #[tokio::test]
 async fn a_gap_after_frames_that_wait_is_refused_with_the_right_numbers() {
-    let (server, events) = (Server::start(&[]), frames_alone("gap"));
+    let (server, events) = (Server::start(&[]), frames_alone(&honest_duel("gap")));
     let mut stream = server.stream().await;
     send_singly(&stream, &events, 0..10);
     stream.send(&events, 11..12);
@@ -69,16 +61,16 @@ async fn a_gap_after_frames_that_wait_is_refused_with_the_right_numbers() {
 
 #[tokio::test]
 async fn two_streams_that_take_turns_at_one_battle_repeat_no_frame() {
-    let (server, events) = (Server::start(&[]), frames_alone("turns"));
+    let (server, events) = (Server::start(&[]), frames_alone(&honest_duel("turns")));
     let (mut old, mut new) = (server.stream().await, server.stream().await);
     send_singly(&old, &events, 0..20);
     // Another battle's answer shows that those have been read, without stirring this one.
-    old.resume(&frames_alone("another")).await;
+    old.resume(&frames_alone(&honest_duel("another"))).await;
     let held = new.resume(&events).await;
     send_singly(&new, &events, held..25);
     assert_eq!(new.resume(&events).await, 25);
     send_singly(&old, &events, 20..events.len());
     for stream in [&mut old, &mut new] {
-        assert_eq!(stream.verdict().await.assessment, Some(assess_on(arbiter::reference_builds(), &events)));
+        assert_eq!(stream.verdict().await.assessment, Some(assess(&events)));
     }
 }

@@ -45,21 +45,11 @@ fn assert_settled(events: &[Event], expected: &[Ruling]) -> Assessment {
     assessment
 }
 
-fn frames_of(events: &[Event]) -> Vec<Vec<u8>> {
-    events
-        .iter()
-        .filter_map(
-            |event| if let Some(Kind::Frames(run)) = &event.kind { Some(run.frames.clone()) } else { None },
-        )
-        .flatten()
-        .collect()
-}
-
 /// A faultless client of this seat, stopped after `frame`.
 fn client_at<S: Simulation>(events: &[Event], seat: u32, frame: u32) -> (S, Reporter) {
     let (mut game, mut reporter) =
         (S::start(&setup_of(events).for_game(Some(seat))).unwrap(), Reporter::new(seat, 30));
-    frames_of(events).iter().take(frame as usize).for_each(|frame| _ = reporter.step(&mut game, frame));
+    frames_of(events).take(frame as usize).for_each(|frame| _ = reporter.step(&mut game, frame));
     (game, reporter)
 }
 
@@ -125,7 +115,7 @@ fn a_skill_pressed_on_cooldown_is_ignored() {
     let (mut arena, mut too_soon) = (client_at::<Arena>(&events, 0, 0).0, 0);
     for frame in frames_of(&events) {
         too_soon += usize::from(arena.world.heroes[0].cooldowns[0] > 1 && frame.starts_with(&press));
-        arena.step(&frame, &mut Default::default());
+        arena.step(frame, &mut Default::default());
     }
     assert!(too_soon > 0);
     assert_settled(&events, &[Clean, Clean]);
@@ -175,11 +165,7 @@ fn the_win_stands_if_the_winner_leaves_or_the_battle_server_dies() {
         }
         true
     });
-    let dies = [
-        &events[..=index_of_frame(&events, before.frames)],
-        &[End { abandoned: true, ..End::default() }.into()],
-    ]
-    .concat();
+    let dies = abandoned(&events[..=index_of_frame(&events, before.frames)]);
     for after in [assess(&leaves), assess(&dies)] {
         assert_eq!((after.status(), &after.outcome), (Status::Settled, &before.outcome));
     }

@@ -1,10 +1,8 @@
 //! Tokens, TLS, and text from outside.
 
-use std::io::{Read, Write};
-
 use arbiter_proto::*;
 use arbiter_sdk::security::Credentials;
-use arbiter_sdk::{Calls, Client, News};
+use arbiter_sdk::{Calls, Client};
 use futures::stream::{empty, pending};
 use tokio::time::timeout;
 use tonic::Code;
@@ -75,10 +73,7 @@ fn the_admin_port_gives_a_stranger_only_probes_and_metrics() {
         .iter()
         .for_each(|path| assert_says(&server.get(path), &["401 Unauthorized"]));
     for (name, status) in [("reader", "404 Not Found"), ("battle-server", "401"), ("stranger", "401")] {
-        let (mut socket, mut response) =
-            (std::net::TcpStream::connect(&server.admin).unwrap(), String::new());
-        write!(socket, "GET /other HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", token(name)).unwrap();
-        socket.read_to_string(&mut response).unwrap();
+        let response = get(&server.admin, "/other", &format!("Authorization: Bearer {}\r\n", token(name)));
         assert_says(response.lines().next().unwrap(), &[status]);
     }
 }
@@ -132,7 +127,7 @@ async fn a_live_battle_outlasts_the_rotation_of_its_token() {
     keys.write("mine", &token("battle-server"));
     let credentials = Credentials { token_file: Some(keys.path("mine")), ..keys.trusting() };
     let mut battle = played(&Client::with_credentials([&server.address], &credentials).unwrap(), "turn");
-    assert!(matches!(timeout(PATIENCE, battle.news()).await.unwrap(), News::Decided(_)));
+    is_decided(&mut battle).await;
     keys.grant(&[("battle-server", "new")]);
     keys.logged("the tokens have changed").await;
     keys.write("mine", &format!("\u{feff}{}\r\n", token("new")));

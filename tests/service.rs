@@ -48,10 +48,7 @@ async fn a_short_last_run_is_stepped_without_a_claim() {
     assert_ne!(last % 30, 0);
     let mut stream = server.stream().await;
     stream.send(&events, 0..index_of_frame(&events, last) + 1);
-    assert_eq!(
-        stream.expect(|kind| if let notice::Kind::Decided(d) = kind { Some(d.frame) } else { None }).await,
-        last
-    );
+    assert_eq!(stream.decided().await, last);
 }
 
 #[tokio::test]
@@ -92,7 +89,7 @@ async fn a_fuller_record_supersedes_an_abandoned_one_in_either_order() {
     let server = Server::start(&[]);
     for part_first in [true, false] {
         let whole = honest_duel(part_first);
-        let part = [&whole[..100], &[End { abandoned: true, ..End::default() }.into()]].concat();
+        let part = abandoned(&whole[..100]);
         if part_first {
             assert_eq!(server.verify(&part).await.unwrap().reason(), Reason::Abandoned);
         }
@@ -133,16 +130,10 @@ async fn a_watcher_sees_every_revision_once_from_its_cursor() {
     let server = Server::start(&[]);
     let first = server.verify(&honest_duel(0)).await.unwrap();
     let second = server.verify(&honest_duel(1)).await.unwrap();
-    let mut feed = server
-        .calls()
-        .await
-        .watch_verdicts(WatchVerdictsRequest { after_cursor: first.cursor })
-        .await
-        .unwrap()
-        .into_inner();
-    assert_eq!(feed.message().await.unwrap().unwrap().verdict, Some(second));
+    let mut feed = server.watch(first.cursor).await;
+    assert_eq!(feed.next().await, Some(second));
     let third = server.verify(&honest_duel(2)).await.unwrap();
-    assert_eq!(feed.message().await.unwrap().unwrap().verdict, Some(third));
+    assert_eq!(feed.next().await, Some(third));
 }
 
 #[tokio::test]

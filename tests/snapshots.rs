@@ -1,12 +1,12 @@
 //! Asking for the shadow's state.
 
 use arbiter::bots::Scenario;
-use arbiter_proto::event::Kind;
 use arbiter_proto::*;
 use arbiter_sdk::{Client, News};
 use arena::{Arena, Mode};
 use sim_core::{Simulation, Trace};
 
+use crate::brawl::{brawl, rewrite, starter};
 use crate::harness::*;
 
 async fn ask(stream: &mut Stream, events: &[Event]) -> Result<Snapshot, NoSnapshot> {
@@ -31,11 +31,7 @@ async fn a_snapshot_is_the_state_after_the_latest_frame_and_changes_no_verdict()
     let mut sent = 0;
     for frame in [0, 47, 48, 200] {
         let upto = index_of_frame(events, frame + 1);
-        for event in &events[sent..upto] {
-            if let Some(Kind::Frames(run)) = &event.kind {
-                game.step(&run.frames[0], &mut Trace::default());
-            }
-        }
+        frames_of(&events[sent..upto]).for_each(|frame| game.step(frame, &mut Trace::default()));
         stream.send(events, std::mem::replace(&mut sent, upto)..upto);
         assert_eq!(ask(&mut stream, events).await, Ok(Snapshot { frame, state: game.save().unwrap() }));
     }
@@ -55,7 +51,6 @@ async fn a_shadow_that_no_seat_confirms_heals_nobody() {
     assert_eq!(ask(&mut stream, &events).await.unwrap_err().code(), NoSnapshotCode::Unconfirmed);
 }
 
-#[cfg(feature = "lua")]
 #[tokio::test]
 async fn a_game_that_cannot_save_says_so_and_its_battle_is_unharmed() {
     let games = tempfile::tempdir().unwrap();
@@ -65,20 +60,14 @@ async fn a_game_that_cannot_save_says_so_and_its_battle_is_unharmed() {
         ("clumsy", "state.fighters = {} error('dropped it')", "dropped it"),
     ];
     for (name, fault, _) in cases {
-        run(&["games", "new", "--lang", "lua", text(games.path()), "--game", name]).ok();
-        let files = walkdir::WalkDir::new(games.path().join(name)).into_iter().map(Result::unwrap);
-        let script = files.map(|file| file.into_path()).find(|path| path.ends_with("game.lua")).unwrap();
-        let (source, save) = (std::fs::read_to_string(&script).unwrap(), "function game.save(state)");
-        std::fs::write(
-            script,
-            source.replace(save, &format!("{save} if state.frame == 47 then {fault} end")),
-        )
-        .unwrap();
+        let (script, save) =
+            (starter(games.path(), "lua", name).join("game.lua"), "function game.save(state)");
+        rewrite(&script, save, &format!("{save} if state.frame == 47 then {fault} end"));
     }
     let server = Server::start(&["--games", text(games.path())]);
     let mut stream = server.stream().await;
     for (name, _, message) in cases {
-        let events = crate::games::brawl(name, name, |_| Vec::new(), |_, _| {});
+        let events = brawl(name, name, |_| Vec::new(), |_, _| {});
         let cut = index_of_frame(&events, 48);
         stream.send(&events, 0..cut);
         let why = ask(&mut stream, &events).await.unwrap_err();

@@ -43,7 +43,6 @@ async fn a_name_with_nul_in_it_finds_nothing() {
 
 #[test]
 fn a_mistyped_database_url_is_not_quoted() {
-    let serve = || command(&["serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0"]);
     let help = finish(serve().arg("--help").env("ARBITER_DATABASE", "postgres://me:sesame@127.0.0.1/x")).ok();
     assert!(help.contains("ARBITER_DATABASE") && !help.contains("sesame"));
 

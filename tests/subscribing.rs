@@ -4,22 +4,16 @@ use std::time::Duration;
 
 use arbiter_proto::Status;
 use arbiter_sdk::security::Gate;
-use arbiter_sdk::{Battle, Client, News};
+use arbiter_sdk::{Battle, Client};
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use crate::harness::*;
 use crate::keys::*;
 
-async fn listener() -> (TcpListener, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    (listener, address)
-}
-
 async fn decided(client: &Client, name: &str) -> Battle {
     let mut battle = played(client, name);
-    assert!(matches!(timeout(PATIENCE, battle.news()).await.unwrap(), News::Decided(_)));
+    is_decided(&mut battle).await;
     battle
 }
 
@@ -70,11 +64,11 @@ async fn a_battle_moves_on_when_its_subscriber_drains_or_dies() {
     let mut draining = Server::start(&["--subscribe", &address]);
     let mut battle = decided(&client, "moving").await;
     draining.signal(rustix::process::Signal::TERM);
-    let exit = tokio::task::spawn_blocking(move || eventually(|| draining.process.try_wait().unwrap()));
+    let exit = tokio::task::spawn_blocking(move || draining.exit());
     assert!(exit.await.unwrap().success());
 
     let dying = Server::start(&["--subscribe", &address]);
-    assert!(matches!(timeout(PATIENCE, battle.news()).await.unwrap(), News::Decided(_)));
+    is_decided(&mut battle).await;
     drop(dying);
     let _last = Server::start(&["--subscribe", &address]);
     settles(battle).await;

@@ -63,7 +63,7 @@ impl Fleet {
     fn replace(&mut self, which: usize, signal: Signal) {
         let old = &mut self.replicas[which];
         old.signal(signal);
-        let exit = eventually(|| old.process.try_wait().unwrap());
+        let exit = old.exit();
         assert_eq!(exit.success(), signal == Signal::TERM, "{exit}");
         // Its port is free now, and may become another test's.
         self.fronts[which].point_at("");

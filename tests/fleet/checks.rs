@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use arbiter_proto::{GetRecordRequest, Status, Verdict, WatchVerdictsRequest};
+use arbiter_proto::{Status, Verdict, WatchVerdictsRequest};
 use arbiter_sdk::Address;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use prost::Message;
 use sqlx::Connection;
 use tokio::sync::watch;
@@ -75,12 +75,10 @@ pub async fn the_watcher_saw_all(stored: &[Verdict], mut watcher: watch::Receive
 pub async fn assessments_are_reproduced(stored: &[Verdict], server: &Server) {
     let latest: BTreeMap<_, _> = stored.iter().map(|verdict| (&*verdict.battle_id, verdict)).collect();
     let (dir, calls) = (tempfile::tempdir().unwrap(), server.calls().await);
-    let download = async |id: &str| {
-        let parts = calls.clone().get_record(GetRecordRequest { battle_id: id.into() }).await.unwrap();
-        let bytes: Vec<u8> = parts.into_inner().map_ok(|part| part.data.to_vec()).try_concat().await.unwrap();
-        std::fs::write(dir.path().join(format!("{id}.arb")), bytes).unwrap();
+    let save = async |id: &str| {
+        std::fs::write(dir.path().join(format!("{id}.arb")), download(calls.clone(), id).await.0).unwrap();
     };
-    futures::stream::iter(latest.keys()).for_each_concurrent(8, |id| download(id)).await;
+    futures::stream::iter(latest.keys()).for_each_concurrent(8, |id| save(id)).await;
     let mut reproduced = BTreeSet::new();
     for fresh in run(&["verify", "--json", text(dir.path())]).json() {
         let verdict = latest[fresh["battle_id"].as_str().unwrap()];

@@ -28,7 +28,7 @@ pub async fn fill(store: &Store, url: &str) {
         return;
     }
     let mut connection = AnyConnection::connect(url).await.unwrap();
-    settle(store, &with_setup(&honest_duel("model"), |setup| setup.battle_id = "model".into()), 0).await;
+    settle(store, &named(&honest_duel("model"), "model"), 0).await;
     let clear = format!("UPDATE feed SET last_seq = {LAST}; DELETE FROM hours; DELETE FROM statistics");
     connection.execute(AssertSqlSafe(clear)).await.unwrap();
     settle_real_battles(store).await;
@@ -63,8 +63,7 @@ async fn settle_real_battles(store: &Store) {
             (_, 245) => &bug,
             _ => &honest[number as usize % honest.len()],
         };
-        let events = with_setup(events, |setup| setup.battle_id = format!("real-{number}"));
-        settle(store, &events, number).await;
+        settle(store, &named(events, format!("real-{number}")), number).await;
     }
 }
 

@@ -2,7 +2,7 @@
 //! ignored unless asked for; `.ci/postgres` runs the short ones.
 
 #[expect(dead_code, reason = "it is shared with the other suite")]
-#[path = "../harness.rs"]
+#[path = "../harness/mod.rs"]
 mod harness;
 
 mod chaos;

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use arbiter_proto::Status;
-use arbiter_sdk::{Client, News};
+use arbiter_sdk::Client;
 use rustix::process::Signal;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -30,7 +30,7 @@ async fn outlives(server: &Server, mend: impl FnOnce()) {
 
     let mut live = open(&client, &events, "live");
     relay(&live, &events);
-    assert!(matches!(tokio::time::timeout(PATIENCE, live.news()).await.unwrap(), News::Decided(_)));
+    is_decided(&mut live).await;
     ending.spawn(live.end(3 * PATIENCE));
     tokio::time::sleep(Duration::from_secs(8)).await;
     assert!(ending.try_join_next().is_none(), "a verdict was announced");
@@ -66,7 +66,7 @@ async fn the_database_freezes() {
     // A replica with nothing to write notices too, and can still stop.
     idle.until("arbiter_store_up", 0.0).await;
     idle.signal(Signal::TERM);
-    assert!(eventually(|| idle.process.try_wait().unwrap()).success());
+    assert!(idle.exit().success());
     outlives(&server, || postgres.signal(Signal::CONT)).await;
 }
 
@@ -109,8 +109,8 @@ async fn the_disk_fills_under_postgresql() {
 async fn the_disk_fills_under_sqlite() {
     let disk = Disk::new();
     let data = TempDir::new_in(&disk.0).unwrap();
-    let mut serve = command(&["serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--log=off"]);
-    let server = Server::spawn(serve.args(FLAGS).args(["--data", text(data.path())]), data.into());
+    let server =
+        Server::spawn(serve().args(FLAGS).args(["--log=off", "--data", text(data.path())]), data.into());
     let ballast = disk.fill();
     outlives(&server, || drop(ballast)).await;
 }

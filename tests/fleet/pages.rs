@@ -1,7 +1,6 @@
 //! How long the console's pages take with a million verdicts stored. It prints, and judges no time.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Read};
 use std::time::Instant;
 
 use arbiter::bots::{Plan, Scenario, play};
@@ -45,9 +44,7 @@ const PAGES: [(&str, &str); 22] = [
 /// Milliseconds until the ruling, which is the whole of other pages, and until the end.
 fn time(server: &Server, path: &str, words: &str) -> (f64, f64) {
     let (started, mut page) = (Instant::now(), String::new());
-    let mut socket = TcpStream::connect(&server.admin).unwrap();
-    socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
-    let (mut reader, mut from) = (BufReader::new(socket), 0);
+    let (mut reader, mut from) = (BufReader::new(request(&server.admin, path, "")), 0);
     while reader.read_line(&mut page).unwrap() > 0 && !page[from..].contains("Replaying the battle") {
         from = page.len();
     }

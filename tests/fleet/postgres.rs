@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::harness::{Server, command, eventually, finish, text};
+use crate::harness::{Server, eventually, finish, serve, text};
 
 pub const PASSWORD: &str = "sesame-4f2a";
 
@@ -44,8 +44,10 @@ pub fn url_at(port: u16) -> String {
 
 /// `arbiter serve` on the database at `url`.
 pub fn replica(url: &str, args: &[&str]) -> Server {
-    let mut serve = command(&["serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--log=off"]);
-    Server::spawn(serve.env("ARBITER_DATABASE", url).args(args), TempDir::new().unwrap().into())
+    Server::spawn(
+        serve().arg("--log=off").env("ARBITER_DATABASE", url).args(args),
+        TempDir::new().unwrap().into(),
+    )
 }
 
 impl Postgres {

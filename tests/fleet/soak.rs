@@ -18,7 +18,7 @@ const SPANS: u32 = 10;
 
 /// A battle server that dies in mid-battle, and never comes back.
 async fn vanish(server: &Server, events: &[arbiter_proto::Event], number: u64) {
-    let events = with_setup(events, |setup| setup.battle_id = format!("lost-{number}"));
+    let events = named(events, format!("lost-{number}"));
     let mut stream = server.stream().await;
     stream.send(&events, 0..events.len() / 2);
     stream.resume(&events).await;

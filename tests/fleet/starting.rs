@@ -63,8 +63,8 @@ fn the_password_is_in_no_log_and_no_error() {
     let postgres = Postgres::new();
     let dir = tempfile::tempdir().unwrap();
     let serve = |url: &str| {
-        let mut serve = command(&["serve", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--log=trace"]);
-        serve.env("ARBITER_DATABASE", url);
+        let mut serve = serve();
+        serve.arg("--log=trace").env("ARBITER_DATABASE", url);
         serve
     };
     let refused = finish(&mut serve(&postgres.url().replace(PASSWORD, "sesame-wrong")));

@@ -1,7 +1,7 @@
 //! Builds games as a studio would: in one flat folder, beside a copy of the kit.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -9,10 +9,7 @@ use arbiter::hosts::{Game, process};
 use tempfile::TempDir;
 
 use crate::LIMITS;
-
-pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
+use crate::common::repository;
 
 pub struct Folder(TempDir);
 
@@ -78,8 +75,7 @@ pub const RUST_STARTER: &str = r#"
     mv Cargo.toml.in Cargo.toml
     mkdir sim-core
     cp -r $ROOT/sim-core/src sim-core
-    printf '[package]\nname = "sim-core"\nedition = "2024"\n[dependencies]\n' > sim-core/Cargo.toml
-    printf 'crc32fast = "1"\nfixed = "1"\nmd-5 = "0.11"\n' >> sim-core/Cargo.toml
+    mv sim-core.toml.in sim-core/Cargo.toml
     cp $ROOT/Cargo.lock .
     unset CARGO_TARGET_DIR
 "#;

@@ -2,6 +2,8 @@
 
 mod agreement;
 mod build;
+#[path = "../common/mod.rs"]
+mod common;
 mod faults;
 mod processes;
 #[cfg(feature = "wasm")]
@@ -10,7 +12,7 @@ mod sandbox;
 use std::time::Duration;
 
 use arbiter::hosts::{Fault, Instance, Limits};
-use sim_core::{Ask, Frames, Level, Player, Sample, Setup, push_frame};
+use sim_core::{Level, Player, Sample, Setup};
 
 const LIMITS: Limits =
     Limits { memory_bytes: 128 << 20, start: Duration::from_secs(10), run: Duration::from_millis(600) };
@@ -22,20 +24,12 @@ fn setup(mode: &str, seats: u32, seed: u64) -> Setup {
 
 /// Steps these frames, numbered from 1, with the trace on.
 fn step(battle: &mut Box<dyn Instance>, frames: &[&[u8]]) -> Result<Sample, Fault> {
-    let (mut run, mut sample) = (Vec::new(), Sample::default());
-    frames.iter().for_each(|frame| push_frame(&mut run, frame));
-    let ask = Ask { first: 1, frames: Frames(&run), level: Level::Sync, final_digest: false };
-    battle.step(ask, &mut sample).map(|()| sample)
+    common::step(&mut **battle, 1, frames, Level::Sync)
 }
 
 /// Checks that the game was blamed, in a text of bounded size that has all these parts.
 #[track_caller]
 fn assert_blamed<T>(result: Result<T, Fault>, parts: &[&str]) {
-    match result.err() {
-        Some(Fault::Game(text)) => {
-            assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} are not all in: {text}");
-            assert!(text.len() < 4300, "the text has {} bytes", text.len());
-        }
-        other => panic!("expected the game's fault with {parts:?}, got {other:?}"),
-    }
+    let text = common::assert_fault(result, parts);
+    assert!(text.len() < 4300, "the text has {} bytes", text.len());
 }

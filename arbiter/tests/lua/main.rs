@@ -2,42 +2,23 @@
 
 #![cfg(feature = "lua")]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod faults;
 mod module;
 mod sandbox;
 mod starter;
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use arbiter::hosts::{Fault, Game, Instance, Limits, lua};
-use sim_core::{Ask, Frames, Level, Player, Sample, Setup, push_frame};
-
-fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
+use common::*;
+use sim_core::{Level, Player, Sample, Setup};
 
 fn setup(seats: u32, seed: u64) -> Setup {
     let seats = (0..seats).map(|team| Player { id: format!("p{team}"), team }).collect();
     Setup { seed, seats, frame_us: 33333, ..Setup::default() }
-}
-
-fn run_of(frames: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let mut run = Vec::new();
-    frames.iter().for_each(|frame| push_frame(&mut run, frame.as_ref()));
-    run
-}
-
-fn step(
-    battle: &mut dyn Instance,
-    first: u32,
-    frames: &[impl AsRef<[u8]>],
-    level: Level,
-) -> Result<Sample, Fault> {
-    let (run, mut sample) = (run_of(frames), Sample::default());
-    battle.step(Ask { first, frames: Frames(&run), level, final_digest: false }, &mut sample)?;
-    Ok(sample)
 }
 
 /// The folder is gone before the game runs, which shows that it is read only once.
@@ -61,16 +42,6 @@ fn script(changes: &str) -> String {
 fn one_frame(changes: &str, limits: Limits) -> Result<Sample, Fault> {
     let game = open_files(&[("game.lua", &script(changes))], limits).unwrap();
     step(&mut *game.start(&setup(2, 0), None, false)?, 1, &[[0]], Level::Sync)
-}
-
-#[track_caller]
-fn assert_fault<T>(result: Result<T, Fault>, parts: &[&str]) -> String {
-    let text = match result.map(drop) {
-        Err(Fault::Game(text)) => text,
-        other => panic!("expected a fault with {parts:?}, not {other:?}"),
-    };
-    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in:\n{text}");
-    text
 }
 
 /// What the stock interpreter prints.

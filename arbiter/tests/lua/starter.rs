@@ -3,7 +3,7 @@
 use arbiter::hosts::native::Native;
 use arbiter_proto::{Claim, Record, Report, event};
 use arbiter_starters::Brawl;
-use sim_core::{CosmeticRng, Reporter, Simulation};
+use sim_core::{Ask, CosmeticRng, Frames, Reporter, Simulation};
 
 use super::*;
 
