@@ -28,7 +28,7 @@ impl Source {
     }
 
     /// The largest single event.
-    pub const fn event_bytes(self) -> usize {
+    const fn event_bytes(self) -> usize {
         [4 << 10, 512 << 10, 256 << 10, 64 << 10][self as usize]
     }
 

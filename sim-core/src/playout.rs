@@ -40,11 +40,6 @@ impl<T> Playout<T> {
         Self { policy, memory, jitter: Jitter::new(frame_us), held, released: 0, complete: 0, chase: None }
     }
 
-    /// Changes the policy, as when the viewer of a replay picks another speed.
-    pub fn set_policy(&mut self, policy: Policy) {
-        (self.policy, self.memory) = (policy, Memory::default());
-    }
-
     /// Takes a frame as it was broadcast. Returns false if it is a repeat, or there is no room.
     pub fn push_live(&mut self, now: Micros, frame: Frame, item: T) -> bool {
         let is_new = self.push_missed(frame, item);

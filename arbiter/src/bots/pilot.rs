@@ -8,8 +8,8 @@ use sim_core::{Angle, CosmeticRng, Fx, Vec2};
 const STEER_FRAMES: i32 = 4;
 
 pub struct Pilot {
-    pub seat: usize,
-    pub dice: CosmeticRng,
+    seat: usize,
+    dice: CosmeticRng,
     /// In ten thousand frames, how many times it thinks of attacking.
     pub zeal: i32,
 }

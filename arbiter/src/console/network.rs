@@ -67,7 +67,7 @@ impl Row<'_> {
         self.statistics.mean(series).map_or(ABSENT.into(), |mean| amount(series, mean))
     }
 
-    pub fn share(&self, count: Count) -> String {
+    fn share(&self, count: Count) -> String {
         self.statistics.share(count).map_or(ABSENT.into(), |share| words::percent(share.ppm() as f64 / 1e6))
     }
 

@@ -188,10 +188,13 @@ impl Plot {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn a_thinned_series_is_short_and_keeps_a_mismatch_wherever_there_was_one(
             frames in 1..5000u32,

@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -28,7 +29,6 @@ pub fn visible_entries(dir: &Path, depth: usize) -> impl Iterator<Item = walkdir
 pub fn signature(dir: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
     for entry in visible_entries(dir, usize::MAX).flatten() {
-        use std::os::unix::fs::MetadataExt;
         let stat =
             entry.metadata().ok().map(|stat| (stat.len(), stat.ino(), stat.ctime(), stat.ctime_nsec()));
         (entry.path(), stat).hash(&mut hasher);

@@ -29,6 +29,7 @@ impl Store {
         build: &str,
         after: i64,
     ) -> Result<Vec<(i64, String)>, StoreError> {
+        // The reason is spelled as in `battles_waiting`. As an argument, it would not match that index.
         let select =
             "SELECT seq, battle_id FROM battles WHERE reason = 3 AND game = $1 AND build = $2 AND seq > $3
                       ORDER BY seq LIMIT 100";

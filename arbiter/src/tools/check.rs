@@ -24,7 +24,7 @@ enum Way {
 }
 
 /// What a check found.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug)]
 pub struct Report {
     /// How many frames each run stepped.
     pub frames: Frame,

@@ -189,7 +189,7 @@ fn parse_entry(words: &[&str], trace: &mut Trace, spec: &mut Spec) -> Option<()>
 }
 
 /// What came of comparing two traces.
-#[derive(Clone, Debug, Default, serde::Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Comparison {
     /// The first and last frames that both have and that are alike.
     pub alike: Option<(Frame, Frame)>,

@@ -141,6 +141,7 @@ fn fitting(trace: &[u8]) -> &[u8] {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::{Frames, Level, Trace};
@@ -178,6 +179,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn a_damaged_answer_is_refused_or_within_bounds(at in 0..answer().len(), byte: u8) {
             let (mut answer, mut sample) = (answer(), Sample::default());

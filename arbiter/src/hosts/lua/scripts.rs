@@ -5,7 +5,8 @@ use std::path::{Component, Path};
 
 use mlua::Lua;
 use mlua::chunk::ChunkMode;
-use walkdir::WalkDir;
+
+use crate::hosts::folder::visible_entries;
 
 /// What tracebacks call the host's own script.
 pub const HOST_NAME: &str = "[host]";
@@ -22,8 +23,7 @@ impl Scripts {
     pub fn compile(dir: &Path, main: &str) -> Result<Self, String> {
         let lua = Lua::new();
         let mut modules = HashMap::new();
-        let walk = WalkDir::new(dir).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        for entry in visible_entries(dir, usize::MAX) {
             let entry = entry.map_err(|error| format!("cannot list the scripts: {error}"))?;
             let name = slashed(entry.path().strip_prefix(dir).unwrap_or(entry.path()));
             if entry.file_type().is_file() && name.to_ascii_lowercase().ends_with(".lua") {
