@@ -67,6 +67,7 @@ fn damaged_files_are_refused_by_name_and_the_rest_are_ruled_on() {
         ("photo.arb", b"\x89PNG\r\n\x1a\n".to_vec(), "not a record"),
         ("whole-lines.jsonl", lines[..lines.trim_end().rfind('\n').unwrap()].into(), "no end"),
         ("mid-line.jsonl", lines[..lines.len() - 4].into(), "cut short"),
+        ("no-mark.jsonl", lines.encode_utf16().flat_map(u16::to_le_bytes).collect(), "byte-order mark"),
         ("typo.jsonl", lines.replacen("\"digest\"", "\"digets\"", 1).into(), "digets"),
         ("rounded.jsonl", lines.replace(&format!("\"{seed}\""), &seed.to_string()).into(), "in quotes"),
     ] {

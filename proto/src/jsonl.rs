@@ -43,7 +43,10 @@ pub(crate) fn read(mut input: impl BufRead) -> Result<Record, RecordError> {
             journal.push(&event);
             journal.compact();
         } else {
-            let missing = |_| wrong(format!("a record's first line is {{\"arbiter_record\":{VERSION}}}"));
+            let missing = |_| {
+                let encodings = "in UTF-8, or in UTF-16 with a byte-order mark";
+                wrong(format!("a record's first line is {{\"arbiter_record\":{VERSION}}}, {encodings}"))
+            };
             let version = serde_json::from_str::<Header>(text).map_err(missing)?.arbiter_record;
             if version != u64::from(VERSION) {
                 return Err(RecordError::Version(version));
