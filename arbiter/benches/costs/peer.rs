@@ -21,7 +21,7 @@ use crate::relay::TICK;
 
 /// Every how many ticks a spectator reads its socket. Reading less often saves calls, but its host
 /// repeats every input that has not been acknowledged.
-pub const POLLS: [usize; 3] = [1, 3, 6];
+pub const POLLS: [usize; 5] = [1, 3, 6, 15, 30];
 const BATTLES: usize = 1000;
 const RUN: usize = 30;
 

@@ -46,7 +46,7 @@ pub async fn run(corpus: &[Recording], quick: bool, with_peer: bool) -> Result<(
     for poll in peer::POLLS.into_iter().filter(|_| with_peer) {
         let peer = peer::spectators(corpus, poll, seconds / 5)?;
         println!(
-            "GGRS, polling every {poll}      {peer:.2} µs a frame ({:.1}×; the server takes 1/{:.1} of it)",
+            "GGRS, polling every {poll:<2}     {peer:.2} µs a frame ({:.1}×; the server takes 1/{:.1} of it)",
             peer / bare,
             peer / micros
         );
