@@ -245,11 +245,6 @@ impl Journal {
         wire::push_frames(first, frames, &mut self.open);
     }
 
-    /// The bytes that are not compressed yet.
-    pub fn open_bytes(&self) -> usize {
-        self.open.len()
-    }
-
     /// All the bytes that it holds.
     pub fn bytes(&self) -> usize {
         self.open.len() + self.sealed.iter().map(|chunk| chunk.len()).sum::<usize>()

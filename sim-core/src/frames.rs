@@ -2,10 +2,16 @@
 //!
 //! Hosts receive runs in this form, and a report's CRC-32 is taken over it.
 
+/// What comes before a frame in a run.
+#[inline]
+pub const fn length_prefix(frame: &[u8]) -> [u8; 4] {
+    (frame.len() as u32).to_le_bytes()
+}
+
 /// Appends a frame to a run.
 #[inline]
 pub fn push_frame(run: &mut Vec<u8>, frame: &[u8]) {
-    run.extend_from_slice(&(frame.len() as u32).to_le_bytes());
+    run.extend_from_slice(&length_prefix(frame));
     run.extend_from_slice(frame);
 }
 

@@ -22,7 +22,7 @@ pub mod telemetry;
 pub mod trace;
 
 pub use digest::{Digest, Hasher};
-pub use frames::{Frames, push_frame};
+pub use frames::{Frames, length_prefix, push_frame};
 pub use logged::Logged;
 pub use math::{Angle, Fx, Vec2};
 pub use random::{BattleRng, CosmeticRng};

@@ -76,6 +76,8 @@ pub fn matches(report: ReportView<'_>, run: &Run, sample: &Sample, facts: &[i64]
 pub struct Checkpoints {
     /// Each row: the digest's hash, the CRC, then a hash of each seat's facts.
     cells: Vec<u64>,
+    /// The last row, which nearly every report is about. Small, it lies near other battles' in memory.
+    latest: Vec<u64>,
     seats: usize,
     interval: u32,
     /// The last row's frame.
@@ -84,7 +86,7 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn new(interval: u32, seats: usize) -> Self {
-        Self { cells: Vec::new(), seats, interval, last: None }
+        Self { cells: Vec::new(), latest: Vec::new(), seats, interval, last: None }
     }
 
     /// Adds a row if the sample is one to keep, and says whether it was.
@@ -92,22 +94,23 @@ impl Checkpoints {
         let wanted = frame.is_multiple_of(self.interval) || sample.outcome.is_some();
         if wanted {
             let each = sample.facts.len() / self.seats;
-            self.cells.extend([hash_digest(&sample.digest), crc().into()]);
-            self.cells.extend((0..self.seats as Seat).map(|seat| hash_facts(sample.facts_of(seat, each))));
+            self.cells.append(&mut self.latest);
+            self.latest.extend([hash_digest(&sample.digest), crc().into()]);
+            self.latest.extend((0..self.seats as Seat).map(|seat| hash_facts(sample.facts_of(seat, each))));
             self.last = Some(frame);
         }
         wanted
     }
 
-    /// Where the latest row is. The next follows it.
-    pub fn next_address(&self) -> usize {
-        self.cells[self.cells.len().saturating_sub(2 + self.seats)..].as_ptr().addr()
+    /// Where the latest row is, and where it will go next.
+    pub fn addresses(&self) -> [usize; 2] {
+        [self.latest.as_ptr().addr(), self.cells.as_ptr_range().end.addr()]
     }
 
     fn row(&self, frame: Frame) -> Option<&[u64]> {
         let (last, width) = (self.last?, 2 + self.seats);
         let index = match frame {
-            _ if frame == last => self.cells.len() / width - 1,
+            _ if frame == last => return Some(&self.latest),
             _ if frame < last && frame.is_multiple_of(self.interval) => {
                 (frame / self.interval.max(1)) as usize
             }

@@ -7,7 +7,7 @@ use sim_core::{Digest, Seat, push_frame};
 
 use super::evidence::Exhibit;
 use super::said::Said;
-use super::{Battle, OVERDUE_CHUNK_BYTES};
+use super::{Battle, OVERDUE_BYTES};
 
 impl Battle {
     /// Reads a battle's first event.
@@ -121,9 +121,9 @@ impl Battle {
     }
 
     fn keep(&mut self, event: &[u8]) {
-        if let Some(journal) = &mut self.journal {
-            journal.push_encoded(event);
-            if journal.open_bytes() > OVERDUE_CHUNK_BYTES {
+        if self.journal.is_some() {
+            push_frame(&mut self.unwritten, event);
+            if self.unwritten.len() > OVERDUE_BYTES {
                 self.tape.hurry();
             }
         }

@@ -25,17 +25,18 @@ use std::sync::Arc;
 
 use arbiter_proto::{Budgets, End, Journal, Outcome, Reason, Record, Refusal, RefusalCode, Setup, notice};
 use sim_core::telemetry::Statistics;
-use sim_core::{Digest, Frame, Spec};
+use sim_core::{Digest, Frame, Frames, Spec};
 
 use checkpoints::Checkpoints;
 pub use checkpoints::matches;
 pub use review::Review;
 pub use spool::Spool;
+use tape::SPARE_BYTES;
 pub use tape::{Extent, Run, Tape};
 use testimony::Testimony;
 
-/// An open chunk this large is compressed without waiting for the next run of frames.
-const OVERDUE_CHUNK_BYTES: usize = 64 << 10;
+/// So many bytes of events are written up without waiting for the next run of frames.
+const OVERDUE_BYTES: usize = 64 << 10;
 /// With more seats than this, most would be fetched for nothing.
 const PREFETCHED_SEATS: usize = 8;
 
@@ -57,6 +58,8 @@ pub struct Battle {
     tape: Tape,
     /// `None` when the record exists already.
     journal: Option<Journal>,
+    /// Events that the journal will get with the next run, when a worker has it in the cache.
+    unwritten: Vec<u8>,
     budgets: Budgets,
     seats: Vec<Testimony>,
     /// Encoded reports of frames that have arrived but not been stepped, to be heard after the next run.
@@ -88,6 +91,7 @@ impl Battle {
             given_up: false,
             news: Vec::new(),
             journal,
+            unwritten: Vec::new(),
             budgets: Budgets::new(&setup),
             early: Vec::new(),
             seats: vec![Testimony::default(); setup.seats.len()],
@@ -129,7 +133,7 @@ impl Battle {
 
     /// The size of its record and its waiting frames.
     pub fn held_bytes(&self) -> usize {
-        self.tape.backlog_bytes() + self.journal.as_ref().map_or(0, Journal::bytes)
+        self.tape.backlog_bytes() + self.unwritten.len() + self.journal.as_ref().map_or(0, Journal::bytes)
     }
 
     /// Where in memory the next frames will go, for a caller that prefetches.
@@ -138,14 +142,20 @@ impl Battle {
         self.tape.next_address()
     }
 
-    /// Names the cache lines that the next reports or checkpoint will touch, for the same purpose.
+    /// Names the cache lines that the next reports will touch, for the same purpose.
     #[inline]
     pub fn report_addresses(&self, mut name: impl FnMut(usize)) {
-        let (journal, row) =
-            (self.journal.as_ref().map_or(0, Journal::next_address), self.checkpoints.next_address());
-        let early = self.early.as_ptr().addr();
-        [journal, journal + 64, row, row + 64, early, self.budgets.address()].into_iter().for_each(&mut name);
+        let (unwritten, early) = (self.unwritten.as_ptr_range().end.addr(), self.early.as_ptr().addr());
+        [unwritten, early, self.checkpoints.addresses()[0], self.budgets.address()]
+            .into_iter()
+            .for_each(&mut name);
         self.seats.iter().take(PREFETCHED_SEATS).for_each(|seat| name(std::ptr::from_ref(seat).addr()));
+    }
+
+    /// Where the next run will go in the record, and its checkpoint.
+    #[inline]
+    pub fn run_addresses(&self) -> [usize; 2] {
+        [self.journal.as_ref().map_or(0, Journal::next_address), self.checkpoints.addresses()[1]]
     }
 
     /// Whether it has an end.
@@ -182,16 +192,20 @@ impl Battle {
         self.hurry();
     }
 
-    /// Moves the next run of frames into `run` and the record. Returns whether there was one.
+    /// Moves the next run of frames into `run`. Returns whether there was one.
     pub fn take_run(&mut self, run: &mut Run) -> bool {
-        let taken = self.tape.take(run);
+        self.tape.take(run)
+    }
+
+    /// Adds to the record the run that was taken, if one was, and the events that have come since.
+    pub fn write_up(&mut self, run: Option<&Run>) {
         if let Some(journal) = &mut self.journal {
-            if taken {
-                journal.push_frames(run.first, run.frames());
-            }
+            run.inspect(|run| journal.push_frames(run.first, run.frames()));
+            Frames(&self.unwritten).for_each(|event| journal.push_encoded(event));
             journal.compact();
+            self.unwritten.clear();
+            self.unwritten.shrink_to(SPARE_BYTES);
         }
-        taken
     }
 
     /// Whether it has news.
@@ -210,7 +224,7 @@ impl Battle {
         self.tape.extent(self.sealed && !self.abandoned)
     }
 
-    /// The record up to the last run taken, closed with an end; `None` unless it is recording.
+    /// The record as it was last [written up](Self::write_up), closed with an end; `None` unless it is recording.
     pub fn record(&self) -> Option<Record> {
         let end = End { abandoned: self.abandoned || !self.sealed, dropped: self.budgets.dropped() };
         Some(self.journal.as_ref()?.record_with(&end.into()))

@@ -18,6 +18,8 @@ use crate::hosts::{Builds, Fault, Opened};
 /// A battle that has lost its state this often runs alone, where nothing can lose it again. Putting
 /// every neighbour of one crash alone could take a thousand processes.
 const SHARED_TRIES: u8 = 3;
+/// About what a run and its reports add to a record.
+const RECORD_LINES: usize = 8;
 
 thread_local! {
     /// Shared by all the battles that a thread steps, so it stays in the cache.
@@ -92,20 +94,26 @@ impl Driver {
         for _ in 0..most {
             let mut taking = battle.lock();
             if !taking.take_run(run) {
+                taking.write_up(None);
                 break;
             }
+            // These arrive while the game runs.
+            let [record, checkpoint] = taking.run_addresses();
+            fetch(record, RECORD_LINES);
+            fetch(checkpoint, 2);
             taking.report_addresses(|address| fetch(address, 2));
             drop(taking);
-            if self.shadow.is_some() {
-                let stepped = self.step(battle, run, sample);
-                let mut battle = battle.lock();
-                match stepped {
-                    Ok(()) => battle.absorb(run, sample),
-                    Err(fault) => battle.fail(Reason::SimFault, fault.to_string()),
-                }
-                let finished = self.shadow.take_if(|_| !battle.is_playing());
-                drop((battle, finished));
+
+            let stepped = self.shadow.is_some().then(|| self.step(battle, run, sample));
+            let mut battle = battle.lock();
+            battle.write_up(Some(run));
+            match stepped {
+                Some(Ok(())) => battle.absorb(run, sample),
+                Some(Err(fault)) => battle.fail(Reason::SimFault, fault.to_string()),
+                None => {}
             }
+            let finished = self.shadow.take_if(|_| !battle.is_playing());
+            drop((battle, finished));
         }
         SCRATCH.set(Some(scratch));
         Ok(())
@@ -204,6 +212,7 @@ impl Driver {
     /// Assesses a sealed battle whose runs have all been stepped. `review` is the battle's own.
     pub fn conclude(mut self, battle: &Mutex<Battle>, review: Option<Review>) -> Assessed {
         self.shadow = None;
+        battle.lock().write_up(None);
         let record = self.record(battle);
         let reviewed = review.map(|review| {
             let mut first = Some(review);

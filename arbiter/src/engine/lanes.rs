@@ -14,20 +14,17 @@ use super::prefetch::{LINE_BYTES, fetch, fetch_all};
 use crate::battle::{Battle, Spool};
 use crate::metrics::SERVER;
 
-/// The most of a run that is fetched. The processor itself foresees the rest.
-const RUN_BYTES: usize = 512;
-
-/// One battle on one stream, in two cache lines.
-#[repr(align(64))]
+/// One battle on one stream. All but its frames are in its first two cache lines.
+#[repr(C, align(64))]
 pub struct Lane {
     /// A UUID fits in place.
     id: SmallVec<[u8; 48]>,
-    pub spool: Spool,
     pub live: Arc<Live>,
     /// Whether the battle had frames waiting when it was last visited.
     has_backlog: bool,
     /// For how many ticks frames have waited since a run was last due.
     waited: u8,
+    spool: Spool,
 }
 
 impl Lane {
@@ -73,7 +70,7 @@ impl Lanes {
     #[inline]
     pub fn address<'a>(&self, batch: BatchView<'a>) -> Addressed<'a> {
         let hash = self.hasher.hash_one(batch.battle_id);
-        self.guess(hash).into_iter().for_each(fetch_all);
+        self.guess(hash).into_iter().for_each(|lane| fetch(std::ptr::from_ref(lane).addr(), 2));
         Addressed { batch, hash, frame: batch.lone_frame() }
     }
 
@@ -91,10 +88,10 @@ impl Lanes {
             let Some(lane) = self.guess(hash) else { continue };
             let run = lane.spool.run();
             fetch(run.as_ptr_range().end.addr(), 1);
-            if frame.is_none_or(|(number, _)| !lane.spool.fits(batch.first_event, number)) {
-                fetch_all(&run[..run.len().min(RUN_BYTES)]);
+            if frame.is_none_or(|(number, frame)| !lane.spool.fits(batch.first_event, number, frame)) {
+                fetch_all(run);
                 fetch_all(&lane.live.battle);
-                visits.push((&lane.live, run.len().min(RUN_BYTES), frame.is_none()));
+                visits.push((&lane.live, run.len(), frame.is_none()));
             }
         }
         for (live, run_bytes, has_more) in visits {

@@ -26,7 +26,8 @@ impl ShadowRequest {
 
     /// Holds a message that was received to its limits, and reads it.
     pub fn open(&self) -> Result<Opened<'_>, tonic::Status> {
-        let (mut opened, mut fields) = (Opened::default(), Fields(&self.0));
+        let batches = Vec::with_capacity((self.0.len() / 32).min(limits::MESSAGE_BATCHES));
+        let (mut opened, mut fields) = (Opened { batches, snapshots: Vec::new() }, Fields(&self.0));
         for field in &mut fields {
             let (name, list) = match field.0 {
                 1 => ("batches", &mut opened.batches),
@@ -41,7 +42,7 @@ impl ShadowRequest {
 }
 
 /// What a [`ShadowRequest`] holds.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Opened<'a> {
     /// Read these with [`BatchView`].
     pub batches: Vec<&'a [u8]>,
