@@ -9,7 +9,7 @@ use arena::{Arena, Mode};
 use crate::corpus::{self, Recording};
 use crate::game::bare;
 use crate::load::{Load, RELAYS};
-use crate::meter::{pin, spread};
+use crate::meter::spread;
 use crate::process::Server;
 
 /// A server that ends a round further behind than this has not kept up.
@@ -39,18 +39,14 @@ pub async fn run(corpus: &[Recording], quick: bool) -> Result<()> {
 }
 
 pub async fn capacity(corpus: &[Recording], quick: bool) -> Result<()> {
-    let (server, cores) = (Server::start(&["--workers=1"])?, std::thread::available_parallelism()?.get());
+    let server = Server::start(&["--workers=1"])?;
     let mut load = Load::connect(&server, RELAYS).await?;
     // It starts from a load that would fill a core at 1.75 times the bare simulation.
     let mut more = (1e6 / 30.0 / 1.75 / bare::<Arena>(corpus)) as usize / STEP * STEP;
     println!("\non one core");
     loop {
-        server.pin(0..cores)?;
         load.add(corpus, std::mem::replace(&mut more, STEP)).await?;
-        server.pin(0..1)?;
-        pin(None, 1..cores)?;
-        let measured = load.pace(if quick { 3 } else { 10 }).await?;
-        pin(None, 0..cores)?;
+        let measured = load.pace_on_one_core(if quick { 3 } else { 10 }).await?;
         let (lag, verdicts) = (measured.lag, spread(measured.seen.verdicts));
         println!("{:>6} live battles        {lag:.0?} behind; end to verdict {verdicts}", load.battles);
         if lag > LAG {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 
 use crate::corpus::Recording;
-use crate::meter::{micros_each, resident};
+use crate::meter::{micros_each, pin, resident};
 use crate::process::Server;
 use crate::relay::{Relay, Seen, TICK};
 
@@ -61,6 +61,14 @@ impl<'a> Load<'a> {
     pub async fn pace(&mut self, seconds: u32) -> Result<Measured> {
         self.run(60, true).await?;
         self.run(30 * seconds, true).await
+    }
+
+    /// The same, with the server kept to the first core and the relays to the others.
+    pub async fn pace_on_one_core(&mut self, seconds: u32) -> Result<Measured> {
+        let cores = std::thread::available_parallelism()?.get();
+        self.server.pin(0..1).and(pin(None, 1..cores))?;
+        let measured = self.pace(seconds).await;
+        self.server.pin(0..cores).and(pin(None, 0..cores)).and(measured)
     }
 
     /// Ticks as soon as the server has stepped the tick before, until about so many frames are sent.
