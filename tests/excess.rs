@@ -127,3 +127,19 @@ fn spent(server: &Server) -> (u64, Duration) {
     println!("peak {} MiB, {time:?} of CPU time", peak_kib >> 10);
     (peak_kib >> 10, time)
 }
+
+#[tokio::test]
+async fn a_claim_that_hides_its_seat_behind_a_group_is_dropped() {
+    let (server, events) = (Server::start(&[]), honest_duel("group"));
+    let claim = Claim { seat: 99, final_digest: vec![1; 8], ..Claim::default() };
+    let body = [&[15 << 3 | 3, 15 << 3 | 4], &claim.encode_to_vec()[..]].concat();
+    let (mut fields, mut request, length) = (Vec::new(), ShadowRequest::default(), body.len() as u8);
+    wire::push_event(&mut fields).extend([length + 2, 6 << 3 | 2, length].iter().chain(&body));
+    let battle_id = setup_of(&events).battle_id.as_bytes();
+    request.push_batch(wire::BatchView { battle_id, first_event: 1, resume: false, fields: &fields });
+    let mut stream = server.stream().await;
+    stream.send(&events, 0..1);
+    stream.requests.send(request).unwrap();
+    stream.send(&[&events[..1], &events].concat(), 2..events.len() + 1);
+    assert_eq!(stream.verdict().await.seats[0].dropped["claim"], 1);
+}

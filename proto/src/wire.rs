@@ -104,7 +104,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// An encoded [`Batch`].
+/// An encoded [`Batch`](crate::Batch).
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BatchView<'a> {
     /// The id's bytes.
@@ -207,13 +207,16 @@ fn few_fields(body: &[u8]) -> Result<&[u8], Malformed> {
     if count + fields.0.len() <= limits::EVENT_PARTS { Ok(body) } else { Err(Malformed) }
 }
 
-/// The seat of a client's event, however malformed the rest of it is.
+/// The seat of a client's event, however malformed the rest of it is, and whether all of it was
+/// read. If not, a decoder that gets further might find another seat.
 #[inline]
-pub fn seat_of(body: &[u8]) -> u32 {
-    Fields(body).fold(0, |seat, field| match field {
+pub fn seat_of(body: &[u8]) -> (u32, bool) {
+    let mut fields = Fields(body);
+    let seat = fields.by_ref().fold(0, |seat, field| match field {
         (1, Value::Number(number)) => number as u32,
         _ => seat,
-    })
+    });
+    (seat, fields.0.is_empty())
 }
 
 /// Encoded [`Frames`](crate::Frames).

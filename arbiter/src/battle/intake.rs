@@ -78,8 +78,11 @@ impl Battle {
     }
 
     fn accept_from_client(&mut self, source: Source, body: &[u8], event: &[u8]) {
-        let seat = wire::seat_of(body);
-        if self.budgets.charge(seat, source, event.len()) && self.hear(seat, source, body).is_some() {
+        let (seat, is_whole) = wire::seat_of(body);
+        if self.budgets.charge(seat, source, event.len())
+            && is_whole
+            && self.hear(seat, source, body).is_some()
+        {
             self.keep(event);
         } else {
             self.budgets.count_dropped(seat, source, 1);
