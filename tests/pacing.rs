@@ -1,5 +1,7 @@
 //! Battles sent as they are played, an event to a batch. Most frames then wait in their stream.
 
+use std::collections::BTreeSet;
+
 use arbiter::bots::Scenario;
 use arbiter_proto::*;
 use arena::Mode;
@@ -73,4 +75,18 @@ async fn two_streams_that_take_turns_at_one_battle_repeat_no_frame() {
     for stream in [&mut old, &mut new] {
         assert_eq!(stream.verdict().await.assessment, Some(assess(&events)));
     }
+}
+
+#[tokio::test]
+async fn a_battle_that_catches_up_does_not_lower_the_live_workers_priority() {
+    let server = Server::start(&[]);
+    let frames = Frames { first: 1, frames: vec![Vec::new(); 1100] };
+    let mut stream = server.stream().await;
+    stream.send_all(&[honest_duel("behind").remove(0), frames.into(), End::default().into()]);
+    stream.verdict().await;
+    let tasks = std::fs::read_dir(format!("/proc/{}/task", server.process.id())).unwrap();
+    let stats = tasks.flat_map(|task| std::fs::read_to_string(task.unwrap().path().join("stat")));
+    let live = stats.filter_map(|stat| Some(stat.split_once("shadow) ")?.1.split(' ').nth(16)?.to_owned()));
+    let own = rustix::process::getpriority_process(None).unwrap().to_string();
+    assert_eq!(BTreeSet::from_iter(live), [own].into());
 }

@@ -89,7 +89,8 @@ CREATE TABLE cohort_players (
     player_id TEXT NOT NULL,
     seen_at BIGINT NOT NULL,
     diverged BIGINT NOT NULL,
-    PRIMARY KEY (game, kind, name, player_id)
+    -- By player first, so that a seat's rows are written to one page.
+    PRIMARY KEY (player_id, game, kind, name)
 );
 CREATE INDEX cohort_players_by_time ON cohort_players (game, kind, name, seen_at, diverged);
 

@@ -14,6 +14,7 @@ use arbiter_proto::event::Kind;
 use arbiter_proto::{Event, Outcome};
 use sim_core::{Frame, Seat};
 
+pub(crate) use network::pick;
 pub use plan::{Plan, Scenario};
 pub use relay::play;
 

@@ -22,7 +22,8 @@ const CARRIERS: [(&str, Link); 4] = [
 /// Each with how long it takes to draw a picture.
 const DEVICES: [(&str, u32); 3] = [("flagship", 11_111), ("midrange", 16_667), ("budget", 33_333)];
 
-fn pick<T: Copy>(choices: &[T], dice: &mut CosmeticRng) -> T {
+/// One of the choices.
+pub fn pick<T: Copy>(choices: &[T], dice: &mut CosmeticRng) -> T {
     choices[dice.range(0, choices.len() as i32 - 1) as usize]
 }
 

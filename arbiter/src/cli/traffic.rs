@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::bots::PATIENCE;
 use super::output;
-use crate::bots::{Plan, Played, Scenario, pass_on, play};
+use crate::bots::{Plan, Played, Scenario, pass_on, pick, play};
 
 /// Verdicts are never deleted, so the battles have to stop for the disk to be bounded.
 const BATTLES: u64 = 10_000;
@@ -27,10 +27,6 @@ const PAUSE_MS: i32 = 4000;
 const MOODS: [&str; 8] = ["swift", "quiet", "lucky", "grim", "tiny", "brave", "sly", "sleepy"];
 /// One for each seat, so that no player meets itself.
 const BEASTS: [&str; 4] = ["otter", "heron", "lynx", "熊猫"];
-
-fn pick<T: Copy>(choices: &[T], dice: &mut CosmeticRng) -> T {
-    choices[dice.range(0, choices.len() as i32 - 1) as usize]
-}
 
 /// Most battles are honest, and the newer build has more than its share of the bugs.
 fn plan(number: u64, dice: &mut CosmeticRng) -> Plan {

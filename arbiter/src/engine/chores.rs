@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
-use super::overload::MEMORY_WATCH;
 use super::pool::STALL;
 use super::{Engine, Settings};
 use crate::hosts::Shelf;
@@ -31,16 +30,16 @@ impl Engine {
     pub(super) async fn start_chores(self: &Arc<Self>) {
         self.rate_cohorts().await;
         self.start_gauges().await;
+        self.watch_memory();
         self.repeat(STALL, |engine| async move {
             let lag = engine.quick_pool.relieve().max(engine.slow_pool.relieve());
             SERVER.shadow_lag.observe(lag.as_secs_f64());
             engine.bulk_pool.relieve();
+            engine.watch_memory();
         });
         let Settings { reconnect_grace, idle_timeout, end_grace, .. } = self.settings;
         let shortest = reconnect_grace.min(idle_timeout).min(end_grace);
         self.repeat(SWEEP.max(shortest / 10), |engine| async move { engine.sweep() });
-        self.watch_memory();
-        self.repeat(MEMORY_WATCH, |engine| async move { engine.watch_memory() });
         self.repeat(RATING.0, |engine| async move {
             _ = timeout(RATING.1, engine.divergences.notified()).await;
             engine.rate_cohorts().await;

@@ -4,12 +4,12 @@ use std::fs::read_to_string;
 use std::path::Path;
 
 /// The default limit on memory: 70% of the machine's, or of the cgroup's limit if that is lower.
-/// The rest is for the battles already admitted to grow into. Off Linux there is no limit.
+/// The rest is for the battles already admitted to grow into.
 pub fn default_max_memory() -> u64 {
     available(Path::new("/")).map_or(u64::MAX, |bytes| bytes / 10 * 7)
 }
 
-/// The process's resident bytes, or 0 off Linux.
+/// The process's resident bytes.
 pub(super) fn resident() -> u64 {
     let pages = || read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<u64>().ok();
     pages().unwrap_or(0) * rustix::param::page_size() as u64

@@ -44,7 +44,7 @@ use crate::store::Store;
 /// What an operator can tune.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Threads that step live battles. As many again do bulk work, at a lower priority.
+    /// Threads that step live battles. As many again step the slow ones, and as many do bulk work.
     pub workers: usize,
     /// The most battles at once, uploads included.
     pub max_battles: usize,

@@ -1,7 +1,6 @@
 //! Keeping memory bounded: new battles are refused, huge ones handed back and hasty streams slowed.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arbiter_proto::{Refusal, RefusalCode};
 
@@ -9,8 +8,6 @@ use super::live::Live;
 use super::{Engine, memory};
 use crate::metrics::SERVER;
 
-/// How often the process's memory is read.
-pub(super) const MEMORY_WATCH: Duration = Duration::from_millis(50);
 /// A battle that holds this much is handed back when memory is short. Ordinary ones never are.
 const HUGE_BYTES: usize = 4 << 20;
 /// A stream is not read while the frames that it has waiting take one part in this many of the

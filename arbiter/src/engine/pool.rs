@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::prefetch::fetch_all;
 
 /// A queue that has not moved for this long gets another worker.
-pub const STALL: Duration = Duration::from_millis(20);
+pub const STALL: Duration = Duration::from_millis(50);
 /// Quick jobs wait this long for a busy worker before another is woken. A processor that has slept
 /// is slow at first, so one worker takes less time over a tick's runs than two do together.
 const PATIENCE: Duration = Duration::from_millis(4);
@@ -60,11 +61,18 @@ pub struct Pool {
     size: usize,
     queue: Mutex<Queue>,
     ready: Condvar,
+    runtime: Handle,
 }
 
 impl Pool {
     pub fn new(duty: Duty, size: usize) -> Arc<Self> {
-        Arc::new(Self { duty, size, queue: Mutex::default(), ready: Condvar::new() })
+        Arc::new(Self {
+            duty,
+            size,
+            queue: Mutex::default(),
+            ready: Condvar::new(),
+            runtime: Handle::current(),
+        })
     }
 
     pub fn submit(self: &Arc<Self>, jobs: impl IntoIterator<Item = Job>) {
@@ -111,16 +119,17 @@ impl Pool {
         }
     }
 
+    /// A thread inherits the priority of the one that starts it, so that is always the runtime's.
     fn hire(self: &Arc<Self>, queue: &mut Queue) {
-        let pool = self.clone();
-        match std::thread::Builder::new()
-            .name(["shadow", "slow-shadow", "bulk"][self.duty as usize].into())
-            .stack_size(STACK_BYTES)
-            .spawn(move || pool.work())
-        {
-            Ok(_) => queue.workers += 1,
-            Err(error) => tracing::error!(%error, "cannot start a worker"),
-        }
+        queue.workers += 1;
+        let (pool, name) = (self.clone(), ["shadow", "slow-shadow", "bulk"][self.duty as usize]);
+        self.runtime.spawn(async move {
+            let (thread, worker) = (std::thread::Builder::new().name(name.into()), pool.clone());
+            if let Err(error) = thread.stack_size(STACK_BYTES).spawn(move || worker.work()) {
+                pool.queue.lock().workers -= 1;
+                tracing::error!(%error, "cannot start a worker");
+            }
+        });
     }
 
     fn work(self: Arc<Self>) {

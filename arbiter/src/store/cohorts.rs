@@ -31,7 +31,7 @@ pub(super) async fn observe(
     }
     let mut insert = query(AssertSqlSafe(format!(
         "INSERT INTO cohort_players (game, kind, name, player_id, seen_at, diverged) VALUES {}
-         ON CONFLICT (game, kind, name, player_id) DO UPDATE SET seen_at = excluded.seen_at, diverged = excluded.diverged
+         ON CONFLICT (player_id, game, kind, name) DO UPDATE SET seen_at = excluded.seen_at, diverged = excluded.diverged
          WHERE cohort_players.seen_at <= excluded.seen_at",
         placeholders(rows.len(), 6)
     )));

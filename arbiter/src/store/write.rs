@@ -150,7 +150,7 @@ async fn commit(
     kept: &mut Option<PoolConnection<Any>>,
     revisions: Vec<Revision>,
 ) -> sqlx::Result<Vec<Option<Verdict>>> {
-    let _timer = SERVER.store_commit.start_timer();
+    let _timer = (!revisions.is_empty()).then(|| SERVER.store_commit.start_timer());
     let (mut old, mut new) = (kept.take(), None);
     let mut transaction = match OptionFuture::from(old.as_mut().map(|old| old.begin())).await {
         Some(Ok(transaction)) => transaction,
