@@ -3,37 +3,42 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use arbiter::bots::Scenario;
-use arena::{Arena, Mode};
+use arena::Arena;
 
-use crate::corpus::{self, Recording};
+use crate::corpus::Recording;
 use crate::game::bare;
-use crate::load::{Load, RELAYS};
+use crate::load::{Load, Measured, RELAYS};
 use crate::meter::spread;
 use crate::process::Server;
+use crate::synthetic::{self, Synthetic};
 
 /// A server that ends a round further behind than this has not kept up.
 const LAG: Duration = Duration::from_millis(100);
 /// How many battles each round adds.
 const STEP: usize = 500;
 
+/// Measures at each of these numbers of live battles.
+async fn rush(title: &str, corpus: &[Recording], bare: f64, counts: &[usize], frames: usize) -> Result<()> {
+    let server = Server::with_synthetic_game()?;
+    let mut load = Load::connect(&server, RELAYS).await?;
+    for &battles in counts {
+        load.add(corpus, battles - load.battles).await?;
+        let Measured { micros, kilobytes, .. } = load.rush(frames).await?;
+        println!("{battles:>6} {title:<19} {micros:.2} µs a frame (bare {bare:.2}), {kilobytes} KB a battle");
+    }
+    Ok(())
+}
+
 pub async fn run(corpus: &[Recording], quick: bool) -> Result<()> {
     let (few, frames) = if quick { (200, 1_000_000) } else { (2000, 6_000_000) };
-    let long = corpus::played(10, Mode::Dungeon, 3000, |_| Scenario::Honest)?;
+    let dungeon = bare::<Arena>(corpus);
     println!("\nunpaced");
-    for (corpus, minutes, counts) in [(corpus, 5, &[few, 10 * few][..]), (&long, 50, &[few])] {
-        let (server, bare) = (Server::start(&[])?, bare::<Arena>(corpus));
-        let mut load = Load::connect(&server, RELAYS).await?;
-        for &battles in counts {
-            load.add(corpus, battles - load.battles).await?;
-            let measured = load.rush(frames).await?;
-            println!(
-                "{battles:>6} of {minutes:>2} minutes       {:.2} µs a frame ({:.2}× {bare:.2}), {} KB a battle",
-                measured.micros,
-                measured.micros / bare,
-                measured.kilobytes
-            );
-        }
+    rush("dungeons", corpus, dungeon, &[few, 10 * few], frames).await?;
+    // No party survives a dungeon for 50 minutes, so length is tried on a game that costs the same.
+    let spins = synthetic::spins_in(dungeon);
+    for minutes in [5, 50] {
+        let corpus = [synthetic::recording(4, minutes * 60 * 30, spins)?];
+        rush(&format!("of {minutes} minutes"), &corpus, bare::<Synthetic>(&corpus), &[few], frames).await?;
     }
     Ok(())
 }

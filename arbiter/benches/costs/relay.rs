@@ -87,7 +87,7 @@ impl<'a> Relay<'a> {
     pub async fn add(&mut self, corpus: &'a [Recording], age: f64) -> Result<()> {
         let mut live = self.begin(corpus);
         let mut request = ShadowRequest::default();
-        live.send(((live.recording.ticks.len() - 1) as f64 * age) as usize, &mut request);
+        live.send((f64::from(live.recording.frames) * age) as usize, &mut request);
         self.battles.push(live);
         Ok(self.requests.send(request).await?)
     }

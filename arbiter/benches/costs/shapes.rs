@@ -65,7 +65,7 @@ pub async fn run(corpus: &[Recording], quick: bool, wants: impl Fn(&str) -> bool
             .await?;
     }
     if wants("heavy") {
-        let (heavy, light) = ([synthetic::recording(4, 900, 1000)?], desyncing()?);
+        let (heavy, light) = ([synthetic::recording(4, 900, synthetic::spins_in(1000.0))?], desyncing()?);
         let mix = [(&light[..], 2000, bare::<Arena>(&light)), (&heavy[..], 12, bare::<Synthetic>(&heavy))];
         measure("12 battles of 1 ms a frame, beside 2000 desyncing dungeons", &mix, RELAYS, seconds).await?;
     }

@@ -58,21 +58,21 @@ pub fn serve() -> std::process::ExitCode {
 }
 
 /// How many spins take so many microseconds on this machine.
-fn spins_in(micros: u32) -> u32 {
+pub fn spins_in(micros: f64) -> u32 {
     let (mut churn, spins) = (Hasher::default(), 10_000_000u32);
     let time = cpu_of(|| (0..black_box(spins)).for_each(|spin| _ = churn.add(&[spin.into()])));
     black_box(churn);
-    (f64::from(spins) * f64::from(micros) / 1e6 / time.as_secs_f64()) as u32
+    (f64::from(spins) * micros / 1e6 / time.as_secs_f64()) as u32
 }
 
 /// An honest battle in which every seat reports every 30 frames.
-pub fn recording(seats: u32, frames: u32, micros_a_frame: u32) -> Result<Recording> {
+pub fn recording(seats: u32, frames: u32, spins: u32) -> Result<Recording> {
     let setup = Setup {
         battle_id: "synthetic".into(),
         game: "synthetic".into(),
         build: "1".into(),
         frame_us: 33_333,
-        config: [frames, spins_in(micros_a_frame)].map(u32::to_le_bytes).concat(),
+        config: [frames, spins].map(u32::to_le_bytes).concat(),
         seats: (0..seats)
             .map(|seat| arbiter_proto::Seat { player_id: seat.to_string(), ..Default::default() })
             .collect(),
