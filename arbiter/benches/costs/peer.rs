@@ -20,8 +20,8 @@ use crate::meter::{cpu_of, micros_each};
 use crate::relay::TICK;
 
 /// Every how many ticks a spectator reads its socket. Reading less often saves calls, but its host
-/// repeats every input that has not been acknowledged.
-pub const POLLS: [usize; 5] = [1, 3, 6, 15, 30];
+/// repeats every input that has not been acknowledged, and at 30 they fall behind.
+pub const POLLS: [usize; 4] = [1, 3, 6, 15];
 const BATTLES: usize = 1000;
 const RUN: usize = 30;
 

@@ -20,7 +20,8 @@ pub async fn run(corpus: &[Recording], quick: bool, with_peer: bool) -> Result<(
     load.add(corpus, BATTLES).await?;
     eprintln!("measuring the server, process {}, for {seconds} s", server.id());
     let Measured { seen, micros, lag, kilobytes } = load.pace(seconds).await?;
-    ensure!(lag < Duration::from_secs(1), "the server fell behind");
+    let pinned = load.pace_on_one_core(seconds / 2).await?;
+    ensure!(lag.max(pinned.lag) < Duration::from_secs(1), "the server fell behind");
     drop(load);
     drop(server);
 
@@ -34,11 +35,9 @@ pub async fn run(corpus: &[Recording], quick: bool, with_peer: bool) -> Result<(
     );
     println!("bare simulation            {bare:.2} µs a frame");
     println!("the same, in paced runs    {paced:.2} µs a frame ({:.2}×)", paced / bare);
-    println!(
-        "server                     {micros:.2} µs a frame ({:.2}×, {:+.2} µs)",
-        micros / bare,
-        micros - bare
-    );
+    for (name, micros) in [("server", micros), ("server, kept to one core", pinned.micros)] {
+        println!("{name:<26} {micros:.2} µs a frame ({:.2}×, {:+.2} µs)", micros / bare, micros - bare);
+    }
     println!("memory                     {kilobytes} KB a battle");
     println!("report to finding          {}", spread(seen.alerts));
     println!("end to verdict             {}", spread(seen.verdicts));
