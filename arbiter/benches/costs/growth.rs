@@ -19,7 +19,8 @@ const STEP: usize = 500;
 
 /// Measures at each of these numbers of live battles.
 async fn rush(title: &str, corpus: &[Recording], bare: f64, counts: &[usize], frames: usize) -> Result<()> {
-    let server = Server::with_synthetic_game()?;
+    // Battles that are decided wait for their ends while others are brought up to age.
+    let server = Server::with_synthetic_game(&["--end-grace=30m"])?;
     let mut load = Load::connect(&server, RELAYS).await?;
     for &battles in counts {
         load.add(corpus, battles - load.battles).await?;

@@ -45,8 +45,8 @@ impl Server {
     }
 
     /// The same command with the synthetic game compiled in too.
-    pub fn with_synthetic_game() -> Result<Self> {
-        Self::spawn(Command::new(std::env::current_exe()?).env(synthetic::SERVE, "1"), &[])
+    pub fn with_synthetic_game(args: &[&str]) -> Result<Self> {
+        Self::spawn(Command::new(std::env::current_exe()?).env(synthetic::SERVE, "1"), args)
     }
 
     fn spawn(command: &mut Command, args: &[&str]) -> Result<Self> {

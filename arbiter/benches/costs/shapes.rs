@@ -15,7 +15,7 @@ use crate::synthetic::{self, Synthetic};
 type Mix<'a> = [(&'a [Recording], usize, f64)];
 
 async fn measure(title: &str, mix: &Mix<'_>, streams: usize, seconds: u32) -> Result<()> {
-    let server = Server::with_synthetic_game()?;
+    let server = Server::with_synthetic_game(&[])?;
     let mut load = Load::connect(&server, streams).await?;
     for &(corpus, battles, _) in mix {
         load.add(corpus, battles).await?;
