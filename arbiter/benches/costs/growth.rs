@@ -47,8 +47,8 @@ pub async fn run(corpus: &[Recording], quick: bool) -> Result<()> {
 pub async fn capacity(corpus: &[Recording], quick: bool) -> Result<()> {
     let server = Server::start(&["--workers=1"])?;
     let mut load = Load::connect(&server, RELAYS).await?;
-    // It starts from a load that would fill a core at 1.75 times the bare simulation.
-    let mut more = (1e6 / 30.0 / 1.75 / bare::<Arena>(corpus)) as usize / STEP * STEP;
+    // It starts from a load that would fill a core at 2.4 times the bare simulation.
+    let mut more = (1e6 / 30.0 / 2.4 / bare::<Arena>(corpus)) as usize / STEP * STEP;
     println!("\non one core");
     loop {
         load.add(corpus, std::mem::replace(&mut more, STEP)).await?;
