@@ -126,6 +126,7 @@ async fn a_page_says_what_is_missing_and_why() {
         ("/search?q=%ff", &["404", "Nothing found"]),
         ("/?span=1y", &["400", "24h"]),
         (&link("search?q", &"x".repeat(201)), &["400", "201 bytes"]),
+        (&format!("/battle?id=old&{}=1", "x".repeat(5000)), &["400", "limit is 4096"]),
     ] {
         assert_says(&server.get(path), words);
     }

@@ -11,6 +11,9 @@ use url::form_urlencoded;
 
 use super::Problem;
 
+/// Room for every filter at its longest. A page repeats its query in each of its links.
+const QUERY_BYTES: usize = 4096;
+
 /// A query's values. An empty one is left out, as a form's blank field should be.
 #[derive(Clone)]
 pub struct Query(BTreeMap<String, String>);
@@ -23,7 +26,14 @@ impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let pairs = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()).into_owned();
+        let query = request.uri.query().unwrap_or_default();
+        if query.len() > QUERY_BYTES {
+            return Err(wrong(format!(
+                "Its query is {} bytes long. The limit is {QUERY_BYTES}.",
+                query.len()
+            )));
+        }
+        let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
         let values: BTreeMap<_, _> = pairs.filter(|(_, value)| !value.is_empty()).collect();
         match values.values().find(|value| value.trim().len() > NAME_BYTES) {
             Some(long) => Err(wrong(format!(
