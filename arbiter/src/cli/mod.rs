@@ -92,6 +92,8 @@ pub fn main(builds: Builds) -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
+const STRAGGLERS: std::time::Duration = std::time::Duration::from_secs(2);
+
 fn run(builds: Builds) -> Result<Exit> {
     let Cli { command } = config::parse()?;
     // The server's network work is light, and one thread does it without waking another.
@@ -102,7 +104,7 @@ fn run(builds: Builds) -> Result<Exit> {
             .build()?,
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build()?,
     };
-    runtime.block_on(async {
+    let exit = runtime.block_on(async {
         match command {
             Command::Serve(command) => command.run(builds).await,
             Command::Demo(command) => command.run().await,
@@ -120,5 +122,8 @@ fn run(builds: Builds) -> Result<Exit> {
             Command::Bots(command) => command.run().await,
             Command::Trial(command) => command.run(),
         }
-    })
+    });
+    // A write to a disk that has hung must not keep the process alive.
+    runtime.shutdown_timeout(STRAGGLERS);
+    exit
 }

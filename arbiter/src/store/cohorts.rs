@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use arbiter_proto::{Cohort, CohortKind, Verdict};
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as};
+use sqlx::{query, query_as};
 
+use super::writer::Value::{Number, Text};
+use super::writer::Writer;
 use super::{Store, StoreError, ago_ms, placeholders, timed};
 use crate::battle::guard::{self, Thresholds};
 
@@ -13,11 +15,7 @@ use crate::battle::guard::{self, Thresholds};
 const SAMPLE: i64 = 1000;
 
 /// Counts a battle's players in their cohorts. Ruling on an old battle again does not make it new.
-pub(super) async fn observe(
-    connection: &mut AnyConnection,
-    verdict: &Verdict,
-    played_at: i64,
-) -> sqlx::Result<()> {
+pub(super) async fn observe(writer: &mut Writer<'_>, verdict: &Verdict, played_at: i64) -> sqlx::Result<()> {
     let Some(assessment) = &verdict.assessment else { return Ok(()) };
     let mut rows = BTreeMap::new();
     for seat in &assessment.seats {
@@ -29,22 +27,18 @@ pub(super) async fn observe(
     if rows.is_empty() {
         return Ok(());
     }
-    let mut insert = query(AssertSqlSafe(format!(
+    let insert = format!(
         "INSERT INTO cohort_players (game, kind, name, player_id, seen_at, diverged) VALUES {}
          ON CONFLICT (player_id, game, kind, name) DO UPDATE SET seen_at = excluded.seen_at, diverged = excluded.diverged
          WHERE cohort_players.seen_at <= excluded.seen_at",
         placeholders(rows.len(), 6)
-    )));
+    );
+    let mut values = Vec::new();
     for ((kind, name, player_id), &diverged) in &rows {
-        insert = insert
-            .bind(&verdict.game)
-            .bind(kind)
-            .bind(name)
-            .bind(*player_id)
-            .bind(played_at)
-            .bind(i64::from(diverged));
+        values.extend([Text(&verdict.game), Number(*kind), Text(name), Text(player_id)]);
+        values.extend([played_at, diverged.into()].map(Number));
     }
-    insert.execute(&mut *connection).await?;
+    writer.run(&insert, &values).await?;
 
     let mut touched: Vec<_> =
         rows.iter().filter(|(_, diverged)| **diverged).map(|((kind, name, _), _)| (kind, name)).collect();
@@ -52,7 +46,7 @@ pub(super) async fn observe(
     for (kind, name) in touched {
         let mark = "INSERT INTO cohorts (game, kind, name, stale) VALUES ($1, $2, $3, 1)
                     ON CONFLICT (game, kind, name) DO UPDATE SET stale = cohorts.stale + 1";
-        query(mark).bind(&verdict.game).bind(kind).bind(name).execute(&mut *connection).await?;
+        writer.run(mark, &[Text(&verdict.game), Number(*kind), Text(name)]).await?;
     }
     Ok(())
 }

@@ -1,18 +1,22 @@
-//! Opening SQLite or PostgreSQL and migrating it. Nothing else in the store knows which it has.
+//! Opening SQLite or PostgreSQL and migrating it.
 
 use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rusqlite::OpenFlags;
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyPool, Connection, Executor};
 use url::Url;
 
+use super::commit::Destination;
 use super::{PATIENCE, within};
 
 /// The most connections that one replica holds.
 const CONNECTIONS: u32 = 10;
+/// Some statements are worded differently for each number of seats.
+const STATEMENTS: usize = 100;
 /// How long a connection has to prove that it is alive before it is used again.
 const PING: Duration = Duration::from_secs(3);
 
@@ -38,19 +42,31 @@ fn options(session: &'static str) -> AnyPoolOptions {
     )
 }
 
-pub(super) async fn sqlite(dir: &Path) -> Result<AnyPool> {
+pub(super) async fn sqlite(dir: &Path) -> Result<(AnyPool, Destination)> {
     std::fs::create_dir_all(dir)?;
-    let file = Url::from_file_path(dir.canonicalize()?.join("arbiter.db")).ok().context("it is no path")?;
+    let path = dir.canonicalize()?.join("arbiter.db");
+    let file = Url::from_file_path(&path).ok().context("it is no path")?;
     // sqlx keeps migrations apart on PostgreSQL, but not on SQLite.
     let turn = File::create(dir.join("arbiter.lock"))?;
     let _turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??;
     let url = format!("sqlite://{}?mode=rwc", file.path());
     let pool = options(SQLITE_SESSION).test_before_acquire(false).connect(&url).await?;
     sqlx::migrate!().run(&pool).await?;
-    Ok(pool)
+    Ok((pool, Destination::Sqlite(path, None)))
 }
 
-pub(super) async fn postgres(url: &str) -> Result<AnyPool> {
+/// A connection for verdicts, to a file that [`sqlite`] has made.
+pub(super) fn direct(file: &Path) -> rusqlite::Result<rusqlite::Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = rusqlite::Connection::open_with_flags(file, flags)?;
+    connection.execute_batch(SQLITE_SESSION)?;
+    // A statement that changes many pages would otherwise make a file to undo them from.
+    connection.pragma_update(None, "temp_store", "MEMORY")?;
+    connection.set_prepared_statement_cache_capacity(STATEMENTS);
+    Ok(connection)
+}
+
+pub(super) async fn postgres(url: &str) -> Result<(AnyPool, Destination)> {
     let url = parse(url)?;
     let place = format!("{}:{}{}", url.host_str().unwrap_or(""), url.port().unwrap_or(5432), url.path());
     let opening = async {
@@ -71,7 +87,7 @@ pub(super) async fn postgres(url: &str) -> Result<AnyPool> {
         connection.execute("SET statement_timeout = 0").await?;
         sqlx::migrate!().run(&mut connection).await?;
         connection.close().await?;
-        anyhow::Ok(pool)
+        anyhow::Ok((pool, Destination::Postgres(None)))
     };
     opening.await.with_context(|| format!("cannot open the PostgreSQL database at {place}"))
 }

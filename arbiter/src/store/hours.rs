@@ -1,13 +1,14 @@
 //! Hourly counts, kept with each verdict so that an overview never reads the battles.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 
 use arbiter_proto::Status;
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe, Row, query, query_as, query_scalar};
+use sqlx::query_as;
 
 use super::packed::Rulings;
+use super::writer::Value::{Number, Text};
+use super::writer::{Row, Writer};
 use super::{Store, StoreError, placeholders, timed};
 
 /// An hour, in milliseconds.
@@ -103,7 +104,7 @@ impl Changes {
     }
 
     /// Usually one statement, since most rows exist. The caller holds the feed's lock.
-    pub(super) async fn apply(mut self, connection: &mut AnyConnection) -> sqlx::Result<()> {
+    pub(super) async fn apply(mut self, writer: &mut Writer<'_>) -> sqlx::Result<()> {
         self.0.retain(|_, counts| *counts != Counts::default());
         let update = |values: &str| {
             format!(
@@ -112,9 +113,9 @@ impl Changes {
                  RETURNING kind, hour, name"
             )
         };
-        let updated = self.run(connection, update).await?;
-        let updated: BTreeSet<Key> = updated.iter().map(|row| (row.get(0), row.get(1), row.get(2))).collect();
-        self.0.retain(|key, _| !updated.contains(key));
+        for updated in self.run(writer, update).await? {
+            self.0.remove(&(updated.get(0)?, updated.get(1)?, updated.get(2)?));
+        }
         let insert = |values: &str| {
             format!(
                 "INSERT INTO hours (kind, hour, name, total, checked, desynced) VALUES {values}
@@ -122,16 +123,16 @@ impl Changes {
                      checked = hours.checked + excluded.checked, desynced = hours.desynced + excluded.desynced"
             )
         };
-        self.admit(connection).await?.run(connection, insert).await.map(drop)
+        self.admit(writer).await?.run(writer, insert).await.map(drop)
     }
 
     /// Moves the new names that their hours have no room for to [`OTHERS`].
-    async fn admit(self, connection: &mut AnyConnection) -> sqlx::Result<Self> {
+    async fn admit(self, writer: &mut Writer<'_>) -> sqlx::Result<Self> {
         let (mut admitted, mut last, mut taken) = (Self::default(), None, 0i64);
         for ((kind, hour, name), counts) in self.0 {
             if last.replace((kind, hour)) != Some((kind, hour)) {
-                let count = query_scalar("SELECT COUNT(*) FROM hours WHERE kind = $1 AND hour = $2");
-                taken = count.bind(kind).bind(hour).fetch_one(&mut *connection).await?;
+                let count = "SELECT COUNT(*) FROM hours WHERE kind = $1 AND hour = $2";
+                taken = writer.number(count, &[Number(kind), Number(hour)]).await?.unwrap_or(0);
             }
             taken += 1;
             let name = if taken <= NAMES { name } else { OTHERS.into() };
@@ -140,19 +141,15 @@ impl Changes {
         Ok(admitted)
     }
 
-    async fn run(
-        &self,
-        connection: &mut AnyConnection,
-        sql: fn(&str) -> String,
-    ) -> sqlx::Result<Vec<AnyRow>> {
+    async fn run(&self, writer: &mut Writer<'_>, sql: fn(&str) -> String) -> sqlx::Result<Vec<Row>> {
         let mut returned = Vec::new();
         for chunk in Vec::from_iter(&self.0).chunks(CHUNK) {
-            let mut statement = query(AssertSqlSafe(sql(&placeholders(chunk.len(), 6))));
+            let mut values = Vec::new();
             for ((kind, hour, name), counts) in chunk {
-                statement = statement.bind(kind).bind(hour).bind(name);
-                statement = statement.bind(counts.total).bind(counts.checked).bind(counts.desynced);
+                values.extend([Number(*kind), Number(*hour), Text(name)]);
+                values.extend([counts.total, counts.checked, counts.desynced].map(Number));
             }
-            returned.extend(statement.fetch_all(&mut *connection).await?);
+            returned.extend(writer.run(&sql(&placeholders(chunk.len(), 6)), &values).await?);
         }
         Ok(returned)
     }

@@ -2,6 +2,7 @@
 
 mod builds;
 mod cohorts;
+mod commit;
 mod connect;
 mod hours;
 mod list;
@@ -10,6 +11,7 @@ mod read;
 mod scan;
 mod statistics;
 mod write;
+mod writer;
 
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -45,7 +47,7 @@ impl From<sqlx::Error> for StoreError {
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
-    writes: mpsc::Sender<write::Request>,
+    writes: mpsc::Sender<commit::Request>,
     /// Changes whenever this process has committed verdicts.
     commits: watch::Receiver<()>,
 }
@@ -62,10 +64,10 @@ impl Store {
         connect::postgres(url).await.map(Self::on)
     }
 
-    fn on(pool: AnyPool) -> Self {
-        let (writes, requests) = mpsc::channel(write::GROUP);
+    fn on((pool, destination): (AnyPool, commit::Destination)) -> Self {
+        let (writes, requests) = mpsc::channel(commit::GROUP);
         let (committed, commits) = watch::channel(());
-        tokio::spawn(write::serve(pool.clone(), requests, committed));
+        tokio::spawn(commit::serve(pool.clone(), committed, destination, requests));
         Self { pool, writes, commits }
     }
 
@@ -76,7 +78,11 @@ impl Store {
 
     /// Waits for the work in hand, and closes the database.
     pub async fn close(&self) {
-        _ = tokio::time::timeout(CLOSE, self.pool.close()).await;
+        let closing = async {
+            self.pool.close().await;
+            self.writes.closed().await;
+        };
+        _ = tokio::time::timeout(CLOSE, closing).await;
     }
 }
 
