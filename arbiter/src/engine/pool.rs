@@ -51,7 +51,8 @@ pub enum Duty {
 struct Queue {
     jobs: VecDeque<(Instant, Job)>,
     workers: usize,
-    idle: usize,
+    /// How to wake each idle worker. The last to have worked is woken first, while its caches are warm.
+    idle: Vec<Arc<Condvar>>,
     /// Whether a job has been taken since the last look.
     moved: bool,
 }
@@ -60,19 +61,12 @@ pub struct Pool {
     duty: Duty,
     size: usize,
     queue: Mutex<Queue>,
-    ready: Condvar,
     runtime: Handle,
 }
 
 impl Pool {
     pub fn new(duty: Duty, size: usize) -> Arc<Self> {
-        Arc::new(Self {
-            duty,
-            size,
-            queue: Mutex::default(),
-            ready: Condvar::new(),
-            runtime: Handle::current(),
-        })
+        Arc::new(Self { duty, size, queue: Mutex::default(), runtime: Handle::current() })
     }
 
     pub fn submit(self: &Arc<Self>, jobs: impl IntoIterator<Item = Job>) {
@@ -101,7 +95,7 @@ impl Pool {
         let mut queue = self.queue.lock();
         let waited = queue.jobs.front().map_or(Duration::ZERO, |(since, _)| since.elapsed());
         let moved = std::mem::take(&mut queue.moved);
-        if waited > STALL && !moved && queue.idle == 0 && queue.workers < self.size + EXTRA_WORKERS {
+        if waited > STALL && !moved && queue.idle.is_empty() && queue.workers < self.size + EXTRA_WORKERS {
             self.hire(&mut queue);
         } else {
             self.recruit(&mut queue);
@@ -110,10 +104,10 @@ impl Pool {
     }
 
     fn recruit(self: &Arc<Self>, queue: &mut Queue) {
-        let is_served = self.duty == Duty::Quick && queue.idle < queue.workers;
+        let is_served = self.duty == Duty::Quick && queue.idle.len() < queue.workers;
         if queue.jobs.front().is_none_or(|(since, _)| is_served && since.elapsed() < PATIENCE) {
-        } else if queue.idle > 0 {
-            self.ready.notify_one();
+        } else if let Some(worker) = queue.idle.pop() {
+            worker.notify_one();
         } else if queue.workers < self.size {
             self.hire(queue);
         }
@@ -138,7 +132,7 @@ impl Pool {
         if is_bulk {
             _ = rustix::process::nice(10);
         }
-        let mut queue = self.queue.lock();
+        let (wake, mut queue) = (Arc::new(Condvar::new()), self.queue.lock());
         loop {
             if let Some((queued_at, job)) = queue.jobs.pop_front() {
                 queue.moved = true;
@@ -150,12 +144,12 @@ impl Pool {
                 });
                 continue;
             }
-            if queue.workers > self.size && queue.idle >= self.size {
+            if queue.workers > self.size && queue.idle.len() >= self.size {
                 break;
             }
-            queue.idle += 1;
-            let timed_out = self.ready.wait_for(&mut queue, LINGER).timed_out();
-            queue.idle -= 1;
+            queue.idle.push(wake.clone());
+            let timed_out = wake.wait_for(&mut queue, LINGER).timed_out();
+            queue.idle.retain(|idle| !Arc::ptr_eq(idle, &wake));
             if timed_out && queue.jobs.is_empty() {
                 break;
             }
