@@ -1,7 +1,10 @@
 //! How much memory the process has and may have. Both are read from Linux's own accounts.
 
-use std::fs::read_to_string;
+use std::fs::{File, read_to_string};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// The default limit on memory: 70% of the machine's, or of the cgroup's limit if that is lower.
 /// The rest is for the battles already admitted to grow into.
@@ -11,7 +14,13 @@ pub fn default_max_memory() -> u64 {
 
 /// The process's resident bytes.
 pub(super) fn resident() -> u64 {
-    let pages = || read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<u64>().ok();
+    // It is read twenty times a second, and opening it would cost more than reading it.
+    static STATM: LazyLock<io::Result<File>> = LazyLock::new(|| File::open("/proc/self/statm"));
+    let mut text = [0; 128];
+    let mut pages = || {
+        let length = STATM.as_ref().ok()?.read_at(&mut text, 0).ok()?;
+        str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse::<u64>().ok()
+    };
     pages().unwrap_or(0) * rustix::param::page_size() as u64
 }
 
