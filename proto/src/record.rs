@@ -258,7 +258,8 @@ impl Journal {
     /// Seals the open chunk if it is full.
     pub fn compact(&mut self) {
         if self.open.len() >= Self::CHUNK_BYTES {
-            self.sealed.push(compress(&self.open).into());
+            // It is copied, since an allocator may shrink a buffer by less than half in name only.
+            self.sealed.push(compress(&self.open).as_slice().into());
             self.open.clear();
             self.open.shrink_to(16 << 10);
         }
