@@ -117,10 +117,30 @@ pub struct BatchView<'a> {
     pub fields: &'a [u8],
 }
 
+const ID_KEY: u8 = 1 << 3 | 2;
+
 impl<'a> BatchView<'a> {
     /// Reads a batch's envelope.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        match Self::usual(bytes) {
+            Some(view) => Ok(view),
+            None => Self::parse_any(bytes),
+        }
+    }
+
+    /// Nearly every batch is an id, a number and one event, in that order.
+    #[inline(always)]
+    fn usual(bytes: &'a [u8]) -> Option<Self> {
+        let (&[ID_KEY, length @ ..0x80], rest) = bytes.split_first_chunk()? else { return None };
+        let (battle_id, rest) = rest.split_at_checked(length.into())?;
+        let mut fields = rest.strip_prefix(&[2 << 3])?;
+        let first_event = varint(&mut fields)?;
+        only(3 << 3 | 2, fields).map(|_| Self { battle_id, first_event, resume: false, fields })
+    }
+
+    #[inline(never)]
+    fn parse_any(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let (mut view, mut fields) = (Self::default(), Fields(bytes));
         while let (rest, Some(field)) = (fields.0, fields.next()) {
             match field {

@@ -54,9 +54,19 @@ impl Iterator for Facts<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<i64> {
-        let mut rest = Some(self.0).filter(|rest| !rest.is_empty())?;
-        let zigzag = varint(&mut rest)?;
-        self.0 = rest;
+        let zigzag = match *self.0 {
+            [] => return None,
+            // Whether a fact takes one byte or two cannot be predicted, so nothing branches on it.
+            [low, high, ..] if low & high < 0x80 => {
+                let more = low >> 7;
+                self.0 = &self.0[1 + usize::from(more)..];
+                u64::from(low & 0x7f) | u64::from(high * more) << 7
+            }
+            _ => {
+                let mut rest = self.0;
+                varint(&mut rest).inspect(|_| self.0 = rest)?
+            }
+        };
         Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 }

@@ -1,33 +1,62 @@
 //! The two messages that carry events. Each stays one buffer, however many it holds.
 
-use bytes::{Buf, BufMut};
+use bytes::{Buf, BufMut, Bytes};
 use prost::encoding::{self, DecodeContext, WireType};
 use prost::{DecodeError, Message};
 
 use super::{BatchView, Fields, Malformed, put_bytes, put_length};
 use crate::{Batch, limits};
 
+/// A message's bytes. Those that were received stay in the transport's buffer.
+#[derive(Clone, Debug, Default)]
+struct Encoded {
+    received: Bytes,
+    /// Empty if any were received.
+    written: Vec<u8>,
+}
+
+impl Encoded {
+    #[inline]
+    fn read(&self) -> &[u8] {
+        if self.received.is_empty() { &self.written } else { &self.received }
+    }
+
+    #[inline]
+    fn write(&mut self) -> &mut Vec<u8> {
+        if !self.received.is_empty() {
+            self.written = std::mem::take(&mut self.received).into();
+        }
+        &mut self.written
+    }
+}
+
+impl PartialEq for Encoded {
+    fn eq(&self, other: &Self) -> bool {
+        self.read() == other.read()
+    }
+}
+
 /// The `ShadowRequest` message, left encoded.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ShadowRequest(Vec<u8>);
+pub struct ShadowRequest(Encoded);
 
 impl ShadowRequest {
     /// Adds a batch.
     #[inline]
     pub fn push_batch(&mut self, batch: BatchView<'_>) {
-        put_length(1, batch.size(), &mut self.0);
-        batch.write(&mut self.0);
+        put_length(1, batch.size(), self.0.write());
+        batch.write(self.0.write());
     }
 
     /// Asks for a battle's shadow's state.
     pub fn push_snapshot(&mut self, battle_id: &str) {
-        put_bytes(2, battle_id.as_bytes(), &mut self.0);
+        put_bytes(2, battle_id.as_bytes(), self.0.write());
     }
 
     /// Holds a message that was received to its limits, and reads it.
     pub fn open(&self) -> Result<Opened<'_>, tonic::Status> {
-        let batches = Vec::with_capacity((self.0.len() / 32).min(limits::MESSAGE_BATCHES));
-        let (mut opened, mut fields) = (Opened { batches, snapshots: Vec::new() }, Fields(&self.0));
+        let batches = Vec::with_capacity((self.0.read().len() / 32).min(limits::MESSAGE_BATCHES));
+        let (mut opened, mut fields) = (Opened { batches, snapshots: Vec::new() }, Fields(self.0.read()));
         for field in &mut fields {
             let (name, list) = match field.0 {
                 1 => ("batches", &mut opened.batches),
@@ -54,31 +83,31 @@ impl FromIterator<Batch> for ShadowRequest {
     fn from_iter<I: IntoIterator<Item = Batch>>(batches: I) -> Self {
         let mut encoded = Vec::new();
         batches.into_iter().for_each(|batch| encoding::message::encode(1, &batch, &mut encoded));
-        Self(encoded)
+        Self(Encoded { written: encoded, ..Encoded::default() })
     }
 }
 
 /// The `VerifyRequest` message, left encoded.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct VerifyRequest(Vec<u8>);
+pub struct VerifyRequest(Encoded);
 
 impl VerifyRequest {
     /// Adds an encoded [`Event`](crate::Event).
     #[inline]
     pub fn push(&mut self, event: &[u8]) {
-        put_bytes(1, event, &mut self.0);
+        put_bytes(1, event, self.0.write());
     }
 
     /// Holds a message that was received to its limit.
     pub fn check(&self) -> Result<(), tonic::Status> {
-        let mut fields = Fields(&self.0);
+        let mut fields = Fields(self.0.read());
         check_count("events", fields.by_ref().count(), limits::MESSAGE_EVENTS)?;
         Ok(fields.finish(())?)
     }
 
     /// Read these with [`EventView`](super::EventView).
     pub fn events(&self) -> impl Iterator<Item = &[u8]> {
-        Fields(&self.0).repeated(1)
+        Fields(self.0.read()).repeated(1)
     }
 }
 
@@ -108,11 +137,14 @@ macro_rules! left_encoded {
     ($($message:ty),*) => {$(
         impl Message for $message {
             fn encode_raw(&self, out: &mut impl BufMut) {
-                out.put_slice(&self.0);
+                out.put_slice(self.0.read());
             }
 
-            fn merge(&mut self, from: impl Buf) -> Result<(), DecodeError> {
-                self.0.put(from);
+            fn merge(&mut self, mut from: impl Buf) -> Result<(), DecodeError> {
+                match self.0.read() {
+                    [] => self.0.received = from.copy_to_bytes(from.remaining()),
+                    _ => self.0.write().put(from),
+                }
                 Ok(())
             }
 
@@ -127,18 +159,18 @@ macro_rules! left_encoded {
                 if tag > 2 {
                     return encoding::skip_field(kind, tag, from, context);
                 }
-                let mut item = bytes::Bytes::new();
+                let mut item = Bytes::new();
                 encoding::bytes::merge(kind, &mut item, from, context)?;
-                put_bytes(tag as u8, &item, &mut self.0);
+                put_bytes(tag as u8, &item, self.0.write());
                 Ok(())
             }
 
             fn encoded_len(&self) -> usize {
-                self.0.len()
+                self.0.read().len()
             }
 
             fn clear(&mut self) {
-                self.0.clear();
+                self.0 = Encoded::default();
             }
         }
     )*};
