@@ -26,6 +26,7 @@ mod scenarios;
 mod security;
 mod service;
 mod snapshots;
+mod spools;
 mod stats;
 mod store;
 mod subscribing;

@@ -8,7 +8,7 @@ use super::said::Said;
 
 /// Hashes of what one seat should report for a frame. If the values themselves are wanted, the
 /// review fetches them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mark {
     digest: u64,
     facts: u64,
@@ -51,6 +51,13 @@ impl Mark {
         Self { digest: hash_digest(digest), facts: hash_facts(facts), crc }
     }
 
+    /// What a report says, if it has a digest and a CRC.
+    #[inline]
+    pub fn of(said: &Said<'_>) -> Option<Self> {
+        let crc = said.crc.filter(|_| !said.digest.is_empty())?;
+        Some(Self { digest: hash_digest(&said.digest), facts: said.facts_hash, crc })
+    }
+
     /// Facts are compared only if there are as many as the game declares.
     #[inline]
     pub fn check(self, said: &Said<'_>, declared: usize) -> Check {
@@ -72,12 +79,10 @@ pub fn matches(report: ReportView<'_>, run: &Run, sample: &Sample, facts: &[i64]
 }
 
 /// A row for frame 0, for each multiple of the interval, and for the frame that decided the battle.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Checkpoints {
     /// Each row: the digest's hash, the CRC, then a hash of each seat's facts.
     cells: Vec<u64>,
-    /// The last row, which nearly every report is about. Small, it lies near other battles' in memory.
-    latest: Vec<u64>,
     seats: usize,
     interval: u32,
     /// The last row's frame.
@@ -86,7 +91,7 @@ pub struct Checkpoints {
 
 impl Checkpoints {
     pub fn new(interval: u32, seats: usize) -> Self {
-        Self { cells: Vec::new(), latest: Vec::new(), seats, interval, last: None }
+        Self { cells: Vec::new(), seats, interval, last: None }
     }
 
     /// Adds a row if the sample is one to keep, and says whether it was.
@@ -94,31 +99,32 @@ impl Checkpoints {
         let wanted = frame.is_multiple_of(self.interval) || sample.outcome.is_some();
         if wanted {
             let each = sample.facts.len() / self.seats;
-            self.cells.append(&mut self.latest);
-            self.latest.extend([hash_digest(&sample.digest), crc().into()]);
-            self.latest.extend((0..self.seats as Seat).map(|seat| hash_facts(sample.facts_of(seat, each))));
+            self.cells.extend([hash_digest(&sample.digest), crc().into()]);
+            self.cells.extend((0..self.seats as Seat).map(|seat| hash_facts(sample.facts_of(seat, each))));
             self.last = Some(frame);
         }
         wanted
     }
 
-    /// Where the latest row is, and where it will go next.
-    pub fn addresses(&self) -> [usize; 2] {
-        [self.latest.as_ptr().addr(), self.cells.as_ptr_range().end.addr()]
+    /// Where the next row will go, for a caller that prefetches.
+    pub fn next_address(&self) -> usize {
+        self.cells.as_ptr_range().end.addr()
     }
 
+    #[inline]
     fn row(&self, frame: Frame) -> Option<&[u64]> {
         let (last, width) = (self.last?, 2 + self.seats);
-        let index = match frame {
-            _ if frame == last => return Some(&self.latest),
+        let start = match frame {
+            _ if frame == last => self.cells.len() - width,
             _ if frame < last && frame.is_multiple_of(self.interval) => {
-                (frame / self.interval.max(1)) as usize
+                (frame / self.interval.max(1)) as usize * width
             }
             _ => return None,
         };
-        Some(&self.cells[index * width..][..width])
+        Some(&self.cells[start..][..width])
     }
 
+    #[inline]
     pub fn mark(&self, frame: Frame, seat: Seat) -> Option<Mark> {
         let row = self.row(frame)?;
         Some(Mark { digest: row[0], crc: row[1] as u32, facts: row[2 + seat as usize] })

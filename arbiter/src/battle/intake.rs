@@ -3,7 +3,7 @@
 use arbiter_proto::wire::{self, EventView, ReportView};
 use arbiter_proto::{Claim, End, Evidence, Presence, Refusal, RefusalCode, Setup, Source, Telemetry, limits};
 use prost::Message;
-use sim_core::{Digest, Seat, push_frame};
+use sim_core::{Digest, Frame, Seat, push_frame};
 
 use super::evidence::Exhibit;
 use super::said::Said;
@@ -79,10 +79,22 @@ impl Battle {
 
     fn accept_from_client(&mut self, source: Source, body: &[u8], event: &[u8]) {
         let (seat, is_whole) = wire::seat_of(body);
-        if self.budgets.charge(seat, source, event.len())
-            && is_whole
-            && self.hear(seat, source, body).is_some()
-        {
+        self.admit(seat, source, event, |battle| is_whole && battle.hear(seat, source, body).is_some());
+    }
+
+    /// Takes the next event, which is a report that is known to match in full.
+    pub(super) fn accept_match(&mut self, seat: Seat, frame: Frame, event: &[u8]) {
+        self.admit(seat, Source::Report, event, |battle| {
+            battle.hear_match(seat, frame);
+            true
+        });
+        self.events += 1;
+    }
+
+    /// Keeps a client's event if its seat can afford it and `hear` can read it.
+    #[inline]
+    fn admit(&mut self, seat: Seat, source: Source, event: &[u8], hear: impl FnOnce(&mut Self) -> bool) {
+        if self.budgets.charge(seat, source, event.len()) && hear(self) {
             self.keep(event);
         } else {
             self.budgets.count_dropped(seat, source, 1);

@@ -89,6 +89,10 @@ impl Battle {
             }
         }
         if self.checkpoints.offer(frame, sample, || run.crc_after(sample.stepped)) {
+            // A report of the last frame cannot wait, as the decision may be waiting for it.
+            if sample.outcome.is_none() {
+                self.expected.publish(&self.checkpoints, frame, self.spec.facts.len());
+            }
             self.check_filed_reports(frame);
         }
         self.hear_early_reports();
@@ -135,6 +139,12 @@ impl Battle {
             self.alert(seat, frame, Cause::State, "its report differs from the shadow");
         }
         self.announce(confirmed);
+    }
+
+    /// Hears a report that is known to match in full.
+    pub(super) fn hear_match(&mut self, seat: Seat, frame: Frame) {
+        self.seats[seat as usize].note_match(frame);
+        self.announce(self.seats[seat as usize].confirmed.map(Moment::report));
     }
 
     pub(super) fn hear_claim(&mut self, claim: Claim) {

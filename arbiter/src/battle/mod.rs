@@ -8,6 +8,7 @@ mod claims;
 mod dispute;
 mod divergence;
 pub mod evidence;
+mod expected;
 mod frame_set;
 pub mod guard;
 mod intake;
@@ -29,6 +30,7 @@ use sim_core::{Digest, Frame, Frames, Spec};
 
 use checkpoints::Checkpoints;
 pub use checkpoints::matches;
+use expected::Expected;
 pub use review::Review;
 pub use spool::Spool;
 use tape::SPARE_BYTES;
@@ -65,6 +67,7 @@ pub struct Battle {
     /// Encoded reports of frames that have arrived but not been stepped, to be heard after the next run.
     early: Vec<u8>,
     checkpoints: Checkpoints,
+    expected: Expected,
     /// Empty until the shadow has started.
     spec: Arc<Spec>,
     /// The shadow's latest frame; `None` until it has started.
@@ -96,6 +99,7 @@ impl Battle {
             early: Vec::new(),
             seats: vec![Testimony::default(); setup.seats.len()],
             checkpoints: Checkpoints::new(setup.interval(), setup.seats.len()),
+            expected: Expected::new(setup.seats.len()),
             spec: Arc::default(),
             stepped: None,
             decision: None,
@@ -146,16 +150,15 @@ impl Battle {
     #[inline]
     pub fn report_addresses(&self, mut name: impl FnMut(usize)) {
         let (unwritten, early) = (self.unwritten.as_ptr_range().end.addr(), self.early.as_ptr().addr());
-        [unwritten, early, self.checkpoints.addresses()[0], self.budgets.address()]
-            .into_iter()
-            .for_each(&mut name);
+        [unwritten, early, self.budgets.address()].into_iter().for_each(&mut name);
         self.seats.iter().take(PREFETCHED_SEATS).for_each(|seat| name(std::ptr::from_ref(seat).addr()));
     }
 
     /// Where the next run will go in the record, and its checkpoint.
     #[inline]
-    pub fn run_addresses(&self) -> [usize; 2] {
-        [self.journal.as_ref().map_or(0, Journal::next_address), self.checkpoints.addresses()[1]]
+    pub fn run_addresses(&self) -> [usize; 3] {
+        let record = self.journal.as_ref().map_or(0, Journal::next_address);
+        [record, self.checkpoints.next_address(), self.expected.address()]
     }
 
     /// Whether it has an end.

@@ -45,15 +45,19 @@ impl Testimony {
         if said.fact_count() != declared_facts {
             self.odd_facts = self.odd_facts.max(said.fact_count());
         }
-        if check.confirms() {
-            self.confirmed = self.confirmed.max(Some(said.frame));
-        }
         if check.is_wrong() {
+            self.confirmed = self.confirmed.max(check.confirms().then_some(said.frame));
             self.wrong.insert(said.into_owned(), check);
         } else if check.confirms() {
-            self.matched.insert(said.frame);
+            self.note_match(said.frame);
         }
         check.is_wrong()
+    }
+
+    #[inline]
+    pub fn note_match(&mut self, frame: Frame) {
+        self.confirmed = self.confirmed.max(Some(frame));
+        self.matched.insert(frame);
     }
 
     /// The last frame of its time in a battle that ran to frame `end`.

@@ -98,9 +98,10 @@ impl Driver {
                 break;
             }
             // These arrive while the game runs.
-            let [record, checkpoint] = taking.run_addresses();
+            let [record, checkpoint, expected] = taking.run_addresses();
             fetch(record, RECORD_LINES);
             fetch(checkpoint, 2);
+            fetch(expected, 1);
             taking.report_addresses(|address| fetch(address, 2));
             drop(taking);
 

@@ -5,17 +5,16 @@ use std::time::{Duration, Instant};
 
 use arbiter_proto::wire::{BatchView, Malformed, Opened};
 use arbiter_proto::{Notice, Progress, Refusal, RefusalCode, notice};
+use arrayvec::ArrayVec;
 use tokio::sync::mpsc;
 
 use super::Engine;
-use super::lanes::{Addressed, Lane, Lanes};
+use super::lanes::{GROUP, Lane, Lanes};
 use super::live::{Due, Live, Outbox};
 use super::overload::Backlog;
 use crate::battle::Battle;
 use crate::metrics;
 
-/// Batches are taken in groups of this many, whose cache misses overlap.
-const GROUP: usize = 64;
 /// Frames that have not made a whole run are stepped at this tick: after a second, or a little more.
 const PATIENCE_TICKS: u8 = 3;
 
@@ -60,19 +59,15 @@ impl Session {
     }
 
     fn receive_group(&mut self, encoded: &[&[u8]], due: &mut Due) -> Result<(), Malformed> {
-        let (mut group, mut count) = ([Addressed::default(); GROUP], 0);
-        for batch in encoded.iter().map_while(|batch| BatchView::parse(batch).ok()) {
-            (group[count], count) = (self.lanes.address(batch), count + 1);
-        }
-        self.lanes.prepare(&group[..count]);
-        for addressed in &group[..count] {
-            if !self.lanes.hold(addressed)
-                && let Err(refusal) = self.receive_batch(addressed.batch, due)
-            {
-                self.refuse(addressed.batch, refusal);
+        let batches = encoded.iter().map_while(|batch| BatchView::parse(batch).ok());
+        let mut group = ArrayVec::<_, GROUP>::new();
+        batches.for_each(|batch| group.push(self.lanes.address(batch)));
+        for &batch in &self.lanes.hold(&group) {
+            if let Err(refusal) = self.receive_batch(batch, due) {
+                self.refuse(batch, refusal);
             }
         }
-        if count == encoded.len() { Ok(()) } else { Err(Malformed) }
+        if group.len() == encoded.len() { Ok(()) } else { Err(Malformed) }
     }
 
     #[cold]
@@ -99,9 +94,6 @@ impl Session {
             }
             let mut fresh = batch.events().skip(held.saturating_sub(batch.first_event) as usize);
             let accepted = fresh.try_for_each(|event| battle.accept(event));
-            if battle.has_news() {
-                live.post(battle.take_news());
-            }
             // A new battle starts its shadow at once, but only now is it known whether it is catching up.
             if battle.is_due() || batch.first_event == 0 {
                 due.add(live, battle.backlog());
@@ -132,7 +124,8 @@ impl Session {
             });
             self.reply(batch.battle_id, notice::Kind::Progress(Progress { events }));
             if let Some(lane) = self.lanes.get(batch.battle_id) {
-                lane.visit(|battle, live| live.post(battle.take_news()));
+                // The news that was repeated follows the progress.
+                lane.visit(|_, _| ());
             }
         } else if own.is_none_or(|own| own.battle.lock().is_sealed()) {
             let live = self.engine.open(setup)?;
@@ -206,7 +199,7 @@ impl Drop for Session {
 fn hurry(lane: &mut Lane, due: &mut Due) -> bool {
     lane.visit(|battle, live| {
         let is_open = !live.is_gone() && !battle.is_sealed();
-        if is_open && battle.backlog() > 0 {
+        if is_open && (battle.backlog() > 0 || battle.is_due()) {
             battle.hurry();
             due.add(live, battle.backlog());
         }
