@@ -13,28 +13,67 @@ use crate::relay::TICK;
 
 const RUN: usize = 30;
 
-/// Microseconds a frame, at the best of three passes over the corpus.
+/// Microseconds a frame, in one pass over the corpus.
+fn pass(corpus: &[Recording], play: impl Fn(&Recording)) -> f64 {
+    let cpu = cpu_of(|| corpus.iter().for_each(play));
+    micros_each(cpu, corpus.iter().map(|recording| u64::from(recording.frames)).sum())
+}
+
+/// The best of three.
 fn time(corpus: &[Recording], play: impl Fn(&Recording)) -> f64 {
-    let best = (0..3).map(|_| cpu_of(|| corpus.iter().for_each(&play))).min().unwrap_or_default();
-    micros_each(best, corpus.iter().map(|recording| u64::from(recording.frames)).sum())
+    (0..3).map(|_| pass(corpus, &play)).fold(f64::INFINITY, f64::min)
 }
 
 fn start<S: Simulation>(recording: &Recording) -> S {
     S::start(&recording.setup.for_game(None)).expect("it was played")
 }
 
+fn play<S: Simulation>(recording: &Recording) {
+    let (mut game, mut trace) = (start::<S>(recording), Trace::default());
+    for (number, frame) in (1..).zip(Frames(&recording.run)) {
+        game.step(frame, &mut trace);
+        if number % RUN == 0 {
+            black_box(game.digest());
+        }
+    }
+    assert!(game.outcome().is_some());
+}
+
 /// The limit: the simulation in a hot loop, with a digest every 30 frames.
 pub fn bare<S: Simulation>(corpus: &[Recording]) -> f64 {
-    time(corpus, |recording| {
-        let (mut game, mut trace) = (start::<S>(recording), Trace::default());
-        for (number, frame) in (1..).zip(Frames(&recording.run)) {
-            game.step(frame, &mut trace);
-            if number % RUN == 0 {
-                black_box(game.digest());
-            }
-        }
-        assert!(game.outcome().is_some());
-    })
+    time(corpus, play::<S>)
+}
+
+/// Arena's limit, taken in turns with what it is compared with. On a shared machine its passes differ
+/// by a fifth, so their mean is what compares like with like, and the best is the stricter figure.
+#[derive(Default)]
+pub struct Limit(Vec<f64>);
+
+impl Limit {
+    pub fn take_turn(&mut self, corpus: &[Recording]) {
+        self.0.push(pass(corpus, play::<Arena>));
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.0.iter().sum::<f64>() / self.0.len() as f64
+    }
+
+    pub fn best(&self) -> f64 {
+        self.0.iter().copied().fold(f64::INFINITY, f64::min)
+    }
+
+    /// A cost beside it, in words.
+    pub fn compare(&self, micros: f64) -> String {
+        let (to_mean, more, to_best) = (micros / self.mean(), micros - self.mean(), micros / self.best());
+        format!("{micros:.2} µs a frame ({to_mean:.2}×, {more:+.2} µs; {to_best:.2}× the best pass)")
+    }
+
+    pub fn print(&self) {
+        let (mean, best, passes) = (self.mean(), self.best(), self.0.len());
+        println!(
+            "bare simulation            {mean:.2} µs a frame ({best:.2} in the best of {passes} passes)"
+        );
+    }
 }
 
 /// Battles of evenly spread ages, each with at least so many frames to come.

@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use arbiter_proto::event::Kind;
 use arbiter_proto::{Record, Status};
-use arena::Arena;
 use futures::{StreamExt, TryStreamExt};
 
 use crate::corpus::Recording;
-use crate::game::bare;
+use crate::game::Limit;
 use crate::meter::{children_cpu, micros_each, pin};
 use crate::process::Server;
 
@@ -54,14 +53,24 @@ pub async fn run(corpus: &[Recording], quick: bool) -> Result<()> {
         records[number].write(&dir.path().join(format!("{number}.arb")))?;
     }
     let frames = copies as u64 * corpus.iter().map(|recording| u64::from(recording.frames)).sum::<u64>();
-    let bare = bare::<Arena>(corpus);
+    let (mut limit, mut totals) = (Limit::default(), [[Duration::ZERO; 3]; 2]);
+    let rounds = if quick { 1 } else { 3 };
+    for is_call in [false, true].repeat(rounds) {
+        let measure = async |cores| match is_call {
+            true => call(&records, cores).await,
+            false => command(dir.path(), cores),
+        };
+        limit.take_turn(corpus);
+        let (cpu, one) = measure(1).await?;
+        limit.take_turn(corpus);
+        let (_, two) = measure(2).await?;
+        totals[usize::from(is_call)].iter_mut().zip([cpu, one, two]).for_each(|(sum, more)| *sum += more);
+    }
     println!("\n{} whole records", records.len());
-    for (name, one, two) in [
-        ("arbiter verify", command(dir.path(), 1)?, command(dir.path(), 2)?),
-        ("Verify", call(&records, 1).await?, call(&records, 2).await?),
-    ] {
-        let (each, gain) = (micros_each(one.0, frames), one.1.div_duration_f64(two.1));
-        println!("{name:<26} {each:.2} µs a frame ({:.2}×); two cores are {gain:.2}× one", each / bare);
+    limit.print();
+    for (name, [cpu, one, two]) in ["arbiter verify", "Verify"].into_iter().zip(totals) {
+        let cost = limit.compare(micros_each(cpu, frames * rounds as u64));
+        println!("{name:<26} {cost}; two cores are {:.2}× one", one.div_duration_f64(two));
     }
     Ok(())
 }
