@@ -3,13 +3,14 @@
 use anyhow::Result;
 use arbiter::bots::{Plan, Scenario, play};
 use arbiter_proto::event::Kind;
-use arbiter_proto::{Event, Record, Setup, wire};
+use arbiter_proto::{Claim, End, Event, Frames, Record, Report, Seat, Setup, wire};
 use arena::Mode;
 use prost::Message;
 use rayon::prelude::*;
+use sim_core::{Simulation, Trace};
 
 /// What a battle server sends in one tick: a frame, and whatever came from clients after it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tick {
     pub fields: Vec<u8>,
     pub events: u64,
@@ -17,6 +18,7 @@ pub struct Tick {
     pub alerts: bool,
 }
 
+#[derive(Clone)]
 pub struct Recording {
     pub setup: Setup,
     pub ticks: Vec<Tick>,
@@ -47,6 +49,37 @@ impl Recording {
         let record: Record = events.iter().collect();
         Ok(Self { setup: record.setup()?, ticks, run, frames, disputed: mismatch.is_some(), record })
     }
+}
+
+/// A battle of build 1 of any game, in which every seat reports every 30 frames and then claims.
+pub fn honest<S: Simulation>(
+    setup: Setup,
+    seats: u32,
+    mut inputs: impl FnMut() -> Vec<u8>,
+) -> Result<Recording> {
+    let players = (0..seats).map(|seat| Seat { player_id: seat.to_string(), ..Seat::default() }).collect();
+    let setup =
+        Setup { battle_id: "honest".into(), build: "1".into(), frame_us: 33_333, seats: players, ..setup };
+    let mut game = S::start(&setup.for_game(None)).map_err(anyhow::Error::msg)?;
+    let (mut events, mut frame, mut run) = (vec![Event::from(setup)], 0, Vec::new());
+    while game.outcome().is_none() {
+        let inputs = inputs();
+        game.step(&inputs, &mut Trace::default());
+        sim_core::push_frame(&mut run, &inputs);
+        frame += 1;
+        events.push(Frames { first: frame, frames: vec![inputs] }.into());
+        if frame % 30 == 0 {
+            let (digest, frames_crc) = (game.digest(), Some(crc32fast::hash(&std::mem::take(&mut run))));
+            for seat in 0..seats {
+                let mut facts = Vec::new();
+                game.facts(seat, &mut facts);
+                events.push(Report { seat, frame, digest: digest.to_vec(), facts, frames_crc }.into());
+            }
+        }
+    }
+    let claim = |seat| Claim { seat, frame, final_digest: game.final_digest().to_vec(), outcome: None };
+    events.extend((0..seats).map(|seat| claim(seat).into()).chain([End::default().into()]));
+    Recording::new(&events, frame, None)
 }
 
 /// So many battles of about this length: duels, or others of four players.

@@ -7,9 +7,9 @@ use anyhow::Result;
 use futures::future::try_join_all;
 
 use crate::corpus::Recording;
-use crate::meter::{micros_each, pin, resident};
+use crate::meter::{micros_each, pin, resident, total};
 use crate::process::Server;
-use crate::relay::{Relay, Seen, TICK};
+use crate::relay::{self, Ends, Relay, Seen, TICK};
 
 /// The usual number of relays.
 pub const RELAYS: usize = 4;
@@ -38,9 +38,16 @@ impl<'a> Load<'a> {
     /// So many streams. Beyond the usual number, they share connections.
     pub async fn connect(server: &'a Server, streams: usize) -> Result<Self> {
         let connections = try_join_all((0..RELAYS).map(|_| server.address.connect())).await?;
-        let relays = (0..streams).zip(connections.iter().cycle());
-        let relays = try_join_all(relays.map(|(number, calls)| Relay::open(calls.clone(), number))).await?;
-        Ok(Self { server, relays, battles: 0 })
+        let streams = try_join_all(connections.into_iter().cycle().take(streams).map(relay::dial)).await?;
+        Ok(Self::on(server, streams))
+    }
+
+    pub fn on(server: &'a Server, streams: Vec<Ends>) -> Self {
+        Self {
+            server,
+            relays: streams.into_iter().zip(0..).map(|(ends, n)| Relay::new(ends, n)).collect(),
+            battles: 0,
+        }
     }
 
     /// Adds battles of staggered ages. Each that ends is replaced from the same corpus.
@@ -98,7 +105,7 @@ impl<'a> Load<'a> {
         let mut seen = Seen::default();
         self.relays.iter_mut().for_each(|relay| seen.add(std::mem::take(&mut relay.seen)));
         let kilobytes =
-            resident(server.id())?.saturating_sub(server.empty_bytes) / self.battles as u64 / 1000;
+            total(server.id(), resident).saturating_sub(server.empty_bytes) / self.battles as u64 / 1000;
         Ok(Measured { micros: micros_each(cpu, seen.frames), seen, lag, kilobytes })
     }
 }

@@ -5,8 +5,10 @@
 
 mod catch_up;
 mod corpus;
+mod dialled;
 mod game;
 mod growth;
+mod guests;
 mod hosts;
 mod load;
 mod meter;
@@ -26,7 +28,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SHAPES: [&str; 5] = ["duels", "desyncs", "seats", "heavy", "streams"];
+const SHAPES: [&str; 8] =
+    ["duels", "desyncs", "seats", "heavy", "streams", "subscribed", "watched", "guests"];
 const PARTS: [&str; 9] =
     ["server", "peer", "game", "verify", "growth", "capacity", "shapes", "hosts", "catch-up"];
 

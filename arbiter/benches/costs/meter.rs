@@ -20,9 +20,9 @@ pub fn process_cpu(pid: u32) -> Result<Duration> {
     stat_times(pid, 11)
 }
 
-/// That of the processes that this one has waited for.
-pub fn children_cpu() -> Result<Duration> {
-    stat_times(std::process::id(), 13)
+/// That of the processes that it has waited for.
+pub fn children_cpu(pid: u32) -> Result<Duration> {
+    stat_times(pid, 13)
 }
 
 /// Keeps a thread, by default this one, to these cores.
@@ -40,11 +40,16 @@ fn stat_times(pid: u32, field: usize) -> Result<Duration> {
 }
 
 /// A process and all its descendants.
-pub fn family(pid: u32) -> Vec<u32> {
+fn family(pid: u32) -> Vec<u32> {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: String =
         threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children"))).collect();
     lists.split_whitespace().flat_map(str::parse).flat_map(family).chain([pid]).collect()
+}
+
+/// A figure, summed over them.
+pub fn total<T: std::iter::Sum>(pid: u32, read: impl Fn(u32) -> Result<T>) -> T {
+    family(pid).into_iter().filter_map(|pid| read(pid).ok()).sum()
 }
 
 /// A process's resident memory, in bytes.

@@ -9,7 +9,7 @@ use arbiter_sdk::Address;
 use arbiter_sdk::security::Credentials;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::meter::{pin, process_cpu, resident};
+use crate::meter::{children_cpu, pin, process_cpu, resident, total};
 use crate::synthetic;
 
 const TOKEN: &str = "a-token-for-the-benchmark-alone";
@@ -32,7 +32,7 @@ fn keys() -> Result<std::path::PathBuf> {
         std::fs::create_dir_all(&dir)?;
         std::fs::write(dir.join("cert"), pair.cert.pem())?;
         std::fs::write(dir.join("key"), pair.signing_key.serialize_pem())?;
-        anyhow::Ok(std::fs::write(dir.join("tokens"), format!("battle-server {TOKEN}"))?)
+        anyhow::Ok(std::fs::write(dir.join("tokens"), format!("battle-server {TOKEN}\nreader {TOKEN}"))?)
     };
     MADE.call_once(|| made = make());
     made.map(|()| dir)
@@ -102,8 +102,9 @@ impl Server {
         Ok(gauge.context("no gauge")?.parse()?)
     }
 
+    /// With that of its games' processes, running or ended.
     pub fn cpu(&self) -> Result<Duration> {
-        process_cpu(self.id())
+        Ok(total(self.id(), process_cpu) + children_cpu(self.id())?)
     }
 
     pub async fn until_idle(&self) -> Result<()> {

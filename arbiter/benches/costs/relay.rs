@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use arbiter_proto::notice::Kind;
 use arbiter_proto::wire::{self, BatchView};
-use arbiter_proto::{Event, Notice, Ruling, Setup, ShadowRequest, Status};
+use arbiter_proto::{Event, Notice, Ruling, Setup, ShadowRequest, ShadowResponse, Status};
 use arbiter_sdk::Calls;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -44,22 +46,28 @@ impl Seen {
     }
 }
 
+/// The two ends of a stream.
+pub type Ends = (mpsc::Sender<ShadowRequest>, BoxStream<'static, tonic::Result<ShadowResponse>>);
+
+pub async fn dial(mut calls: Calls) -> Result<Ends> {
+    let (requests, outgoing) = mpsc::channel(4);
+    Ok((requests, calls.shadow(ReceiverStream::new(outgoing)).await?.into_inner().boxed()))
+}
+
 pub struct Relay<'a> {
     number: usize,
     battles: Vec<Live<'a>>,
     opened: usize,
     requests: mpsc::Sender<ShadowRequest>,
-    responses: tonic::Streaming<arbiter_proto::ShadowResponse>,
+    responses: BoxStream<'static, tonic::Result<ShadowResponse>>,
     /// By battle, when it sent what is now to be answered.
     awaited: HashMap<String, Instant>,
     pub seen: Seen,
 }
 
 impl<'a> Relay<'a> {
-    pub async fn open(mut calls: Calls, number: usize) -> Result<Self> {
-        let (requests, outgoing) = mpsc::channel(4);
-        let responses = calls.shadow(ReceiverStream::new(outgoing)).await?.into_inner();
-        Ok(Self {
+    pub fn new((requests, responses): Ends, number: usize) -> Self {
+        Self {
             number,
             battles: Vec::new(),
             opened: 0,
@@ -67,7 +75,7 @@ impl<'a> Relay<'a> {
             responses,
             awaited: HashMap::new(),
             seen: Seen::default(),
-        })
+        }
     }
 
     fn begin(&mut self, corpus: &'a [Recording]) -> Live<'a> {
@@ -145,7 +153,7 @@ impl<'a> Relay<'a> {
 
     /// Takes a response, and says whether it answers a request for a snapshot. It is safe to cancel.
     async fn listen(&mut self) -> Result<bool> {
-        let Some(response) = self.responses.message().await? else { bail!("the stream ended") };
+        let Some(response) = self.responses.try_next().await? else { bail!("the stream ended") };
         let is_answer =
             |notice: &Notice| matches!(notice.kind, Some(Kind::Snapshot(_) | Kind::NoSnapshot(_)));
         let has_answer = response.notices.iter().any(is_answer);

@@ -3,11 +3,11 @@
 use std::hint::black_box;
 
 use anyhow::Result;
-use arbiter_proto::{Claim, End, Event, Frames, Report, Setup};
+use arbiter_proto::Setup;
 use sim_core::{CosmeticRng, Digest, Favours, Hasher, Measure, Outcome, Seat, SeatOutcome};
 use sim_core::{Simulation, Spec, Standing, Trace};
 
-use crate::corpus::Recording;
+use crate::corpus::{self, Recording};
 use crate::meter::cpu_of;
 
 /// Tells the benchmark to be the `arbiter` command, with this game.
@@ -67,31 +67,7 @@ pub fn spins_in(micros: f64) -> u32 {
 
 /// An honest battle in which every seat reports every 30 frames.
 pub fn recording(seats: u32, frames: u32, spins: u32) -> Result<Recording> {
-    let setup = Setup {
-        battle_id: "synthetic".into(),
-        game: "synthetic".into(),
-        build: "1".into(),
-        frame_us: 33_333,
-        config: [frames, spins].map(u32::to_le_bytes).concat(),
-        seats: (0..seats)
-            .map(|seat| arbiter_proto::Seat { player_id: seat.to_string(), ..Default::default() })
-            .collect(),
-        ..Setup::default()
-    };
-    let mut game = Synthetic::start(&setup.for_game(None)).map_err(anyhow::Error::msg)?;
-    let (mut dice, mut events) = (CosmeticRng::new(1), vec![Event::from(setup)]);
-    for frame in 1..=frames {
-        let inputs: Vec<u8> = (0..seats).map(|_| dice.range(0, 15) as u8).collect();
-        game.step(&inputs, &mut Trace::default());
-        events.push(Frames { first: frame, frames: vec![inputs] }.into());
-        let digest = game.digest().to_vec();
-        for (seat, facts) in (0..).zip(&game.seats).filter(|_| frame % 30 == 0) {
-            events.push(
-                Report { seat, frame, digest: digest.clone(), facts: facts.into(), frames_crc: None }.into(),
-            );
-        }
-    }
-    let claim = |seat| Claim { seat, frame: frames, final_digest: game.digest().to_vec(), outcome: None };
-    events.extend((0..seats).map(|seat| claim(seat).into()).chain([End::default().into()]));
-    Recording::new(&events, frames, None)
+    let (config, mut dice) = ([frames, spins].map(u32::to_le_bytes).concat(), CosmeticRng::new(1));
+    let inputs = || (0..seats).map(|_| dice.range(0, 15) as u8).collect();
+    corpus::honest::<Synthetic>(Setup { game: "synthetic".into(), config, ..Setup::default() }, seats, inputs)
 }

@@ -27,13 +27,13 @@ fn renamed(record: &Record, battle_id: String) -> Result<Record> {
 /// CPU time and elapsed time.
 fn command(dir: &Path, cores: usize) -> Result<(Duration, Duration)> {
     let (all, before, started) =
-        (std::thread::available_parallelism()?.get(), children_cpu()?, Instant::now());
+        (std::thread::available_parallelism()?.get(), children_cpu(std::process::id())?, Instant::now());
     pin(None, 0..cores)?;
     let status =
         Command::new(env!("CARGO_BIN_EXE_arbiter")).arg("verify").arg(dir).stdout(Stdio::null()).status();
     pin(None, 0..all)?;
     ensure!(status?.success(), "verify failed");
-    Ok((children_cpu()? - before, started.elapsed()))
+    Ok((children_cpu(std::process::id())? - before, started.elapsed()))
 }
 
 async fn call(records: &[Record], cores: usize) -> Result<(Duration, Duration)> {
