@@ -16,7 +16,7 @@ use super::QUEUED;
 use super::scanner::Scanner;
 use crate::engine::{Engine, OperatorError, Upload};
 use crate::stats;
-use crate::store::StoreError;
+use crate::store::{Store, StoreError};
 
 /// How long an upload can go without a message.
 const UPLOAD_SILENCE: Duration = Duration::from_secs(60);
@@ -198,12 +198,13 @@ async fn follow(
             Ok(verdicts) => verdicts,
             Err(error) => return error,
         };
-        if verdicts.is_empty() {
-            _ = timeout(WATCH_POLL, commits.changed()).await;
-        }
+        let is_cut = Store::is_cut(&verdicts);
         for verdict in verdicts {
             cursor = verdict.cursor;
             _ = responses.send(Ok(proto::WatchVerdictsResponse { verdict: Some(verdict) })).await;
+        }
+        if !is_cut {
+            _ = timeout(WATCH_POLL, commits.changed()).await;
         }
     }
 }

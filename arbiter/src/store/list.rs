@@ -6,12 +6,11 @@
 use std::ops::Range;
 
 use arbiter_proto::{ListVerdictsRequest, Status, Verdict};
-use prost::Message;
 use sqlx::any::AnyArguments;
 use sqlx::query::QueryScalar;
 use sqlx::{Any, AssertSqlSafe, query_scalar};
 
-use super::read::{PAGE, PAGE_BYTES, page};
+use super::read::{PAGE, is_full, page};
 use super::{Store, StoreError, sought, timed};
 
 /// The most battles that [`Store::browse`] looks at for one page.
@@ -123,9 +122,7 @@ impl Store {
             false => self.lead_with_rarest(&mut conditions, before).await?,
         };
         let verdicts = self.select(filter, &conditions, floor..before, player_leads).await?;
-        let is_full = verdicts.len() == limit(filter) as usize
-            || verdicts.iter().map(Message::encoded_len).sum::<usize>() >= PAGE_BYTES;
-        let last = verdicts.last().filter(|_| is_full).map(|last| last.cursor);
+        let last = verdicts.last().filter(|_| is_full(&verdicts, limit(filter))).map(|last| last.cursor);
         Ok(Browsed { verdicts, next: last.or((floor > 0).then_some(floor)) })
     }
 

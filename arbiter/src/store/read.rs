@@ -2,6 +2,7 @@
 
 use arbiter_proto::{GetPlayerResponse, Record, Ruling, Status, Verdict, Worded};
 use futures::{Stream, TryStreamExt};
+use prost::Message;
 use sqlx::{query_as, query_scalar};
 
 use super::{Identity, Store, StoreError, decode, sought, timed};
@@ -36,6 +37,11 @@ pub(super) async fn page(
     Ok(verdicts)
 }
 
+/// Whether a page with room for so many may have left some out.
+pub(super) fn is_full(page: &[Verdict], room: u32) -> bool {
+    page.len() == room as usize || page.iter().map(Message::encoded_len).sum::<usize>() >= PAGE_BYTES
+}
+
 impl Store {
     /// The battle with this id, if it has a verdict.
     pub async fn battle(&self, battle_id: &str) -> Result<Option<Stored>, StoreError> {
@@ -60,6 +66,11 @@ impl Store {
     pub async fn feed(&self, after: i64) -> Result<Vec<Verdict>, StoreError> {
         let select = query_scalar("SELECT body FROM verdicts WHERE seq > $1 ORDER BY seq LIMIT $2");
         page(select.bind(after).bind(i64::from(PAGE)).fetch(&self.pool)).await
+    }
+
+    /// Whether more may follow a page of the feed, although nothing has been stored since.
+    pub fn is_cut(page: &[Verdict]) -> bool {
+        is_full(page, PAGE)
     }
 
     /// A battle's latest revisions, newest first.
