@@ -54,7 +54,9 @@ impl Shadowed {
         let mut held = 0;
         for number in part {
             if spool.hold(number as u64, &events[number].encode_to_vec()) {
-                held += usize::from(matches!(events[number].kind, Some(Kind::Report(_))));
+                let is_report = matches!(events[number].kind, Some(Kind::Report(_)));
+                assert!(!is_report || self.battle.is_playing(), "report {number} waits after the decision");
+                held += usize::from(is_report);
             } else {
                 self.battle.unspool(spool);
                 assert!(self.battle.events() >= number as u64, "event {number} met a gap");

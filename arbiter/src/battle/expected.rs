@@ -30,6 +30,10 @@ impl Expected {
         }
     }
 
+    pub fn withdraw(&self) {
+        self.0.iter().for_each(|hash| hash.store(0, Ordering::Relaxed));
+    }
+
     /// Whether the report has every part, and each matches.
     #[inline]
     pub fn matches(&self, report: ReportView<'_>) -> bool {

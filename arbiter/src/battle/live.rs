@@ -89,9 +89,10 @@ impl Battle {
             }
         }
         if self.checkpoints.offer(frame, sample, || run.crc_after(sample.stepped)) {
-            // A report of the last frame cannot wait, as the decision may be waiting for it.
-            if sample.outcome.is_none() {
-                self.expected.publish(&self.checkpoints, frame, self.spec.facts.len());
+            match sample.outcome {
+                None => self.expected.publish(&self.checkpoints, frame, self.spec.facts.len()),
+                // From now on no report can wait: the decision may be waiting for it, or the end may not come.
+                Some(_) => self.expected.withdraw(),
             }
             self.check_filed_reports(frame);
         }

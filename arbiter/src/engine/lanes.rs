@@ -183,6 +183,9 @@ impl Lanes {
                 self.places.find_mut(self.hasher.hash_one(&*moved.id), |&known| known as usize == last);
             *known.expect("it had a place") = place as u32;
         }
+        if self.lanes.len() < self.lanes.capacity() / 4 {
+            self.lanes.shrink_to(2 * self.lanes.len());
+        }
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&mut Lane) -> bool) {

@@ -123,15 +123,17 @@ impl Session {
                 battle.events()
             });
             self.reply(batch.battle_id, notice::Kind::Progress(Progress { events }));
-            if let Some(lane) = self.lanes.get(batch.battle_id) {
-                // The news that was repeated follows the progress.
-                lane.visit(|_, _| ());
-            }
+            self.flush(batch.battle_id);
         } else if own.is_none_or(|own| own.battle.lock().is_sealed()) {
             let live = self.engine.open(setup)?;
             self.attach(batch, &live);
         }
         Ok(!batch.resume)
+    }
+
+    /// Gives a battle what was held for it, and sends its news.
+    fn flush(&mut self, battle_id: &[u8]) {
+        self.lanes.get(battle_id).into_iter().for_each(|lane| lane.visit(|_, _| ()));
     }
 
     fn attach(&mut self, batch: BatchView<'_>, live: &Arc<Live>) -> bool {
@@ -147,8 +149,12 @@ impl Session {
         let mut notices = Vec::new();
         self.notices.recv_many(&mut notices, Self::NOTICES).await;
         for notice in &notices {
-            if matches!(notice.kind, Some(notice::Kind::Ruled(_) | notice::Kind::Refusal(_))) {
-                self.lanes.remove_if_gone(notice.battle_id.as_bytes());
+            let id = notice.battle_id.as_bytes();
+            match notice.kind {
+                Some(notice::Kind::Ruled(_) | notice::Kind::Refusal(_)) => self.lanes.remove_if_gone(id),
+                // The wait for its end may be shorter than a report can be held.
+                Some(notice::Kind::Decided(_)) => self.flush(id),
+                _ => {}
             }
         }
         notices
