@@ -54,6 +54,7 @@ pub(super) async fn serve(
         if let Err(_) | Ok(Ok(0)) = pool.close_event().do_until(waiting).await {
             // SQLite's last connection writes its log into the database as it closes.
             if let Destination::Sqlite(_, Some(connection)) = destination {
+                pool.close().await;
                 _ = tokio::task::spawn_blocking(|| connection.close()).await;
             }
             return;
@@ -92,10 +93,11 @@ impl Destination {
         let _timer = (!revisions.is_empty()).then(|| SERVER.store_commit.start_timer());
         match self {
             Self::Sqlite(file, kept) => {
-                let (file, old) = (file.clone(), kept.take());
+                let (file, old, (caller, _waiting)) = (file.clone(), kept.take(), oneshot::channel());
                 let committing = tokio::task::spawn_blocking(move || {
                     let mut connection = old.map_or_else(|| connect::direct(&file), Ok).map_err(failure)?;
-                    let verdicts = transact(&mut Writer::Direct(&mut connection), revisions).now_or_never();
+                    let verdicts =
+                        transact(&mut Writer::Direct(&mut connection), revisions, caller).now_or_never();
                     Ok::<_, sqlx::Error>((verdicts.expect("a direct connection never waits")?, connection))
                 });
                 let (verdicts, connection) = committing.await.map_err(|_| sqlx::Error::WorkerCrashed)??;
@@ -118,8 +120,16 @@ impl Destination {
 }
 
 /// After an error the connection must be dropped, which rolls back.
-async fn transact(writer: &mut Writer<'_>, revisions: Vec<Revision>) -> sqlx::Result<Vec<Option<Verdict>>> {
+async fn transact(
+    writer: &mut Writer<'_>,
+    revisions: Vec<Revision>,
+    caller: oneshot::Sender<()>,
+) -> sqlx::Result<Vec<Option<Verdict>>> {
     writer.run("BEGIN IMMEDIATE", &[]).await?;
     let verdicts = write::revisions(writer, revisions).await?;
+    // One who gave up waiting has already said that the write failed.
+    if caller.is_closed() {
+        return Err(sqlx::Error::PoolTimedOut);
+    }
     writer.run("COMMIT", &[]).await.map(|_| verdicts)
 }
