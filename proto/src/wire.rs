@@ -91,16 +91,31 @@ impl<'a> Iterator for Fields<'a> {
 
 impl<'a> Fields<'a> {
     #[inline(always)]
-    fn repeated(self, number: u64) -> impl Iterator<Item = &'a [u8]> {
-        self.filter_map(move |field| match field {
-            (found, Value::Bytes(bytes)) if found == number => Some(bytes),
-            _ => None,
-        })
+    fn repeated(self, number: u64) -> Repeated<'a> {
+        Repeated(self, number)
     }
 
     #[inline(always)]
     fn finish<T>(self, view: T) -> Result<T, Malformed> {
         if self.0.is_empty() { Ok(view) } else { Err(Malformed) }
+    }
+}
+
+/// The items of one repeated field. As a `filter_map`, each would cost a call.
+#[derive(Clone)]
+struct Repeated<'a>(Fields<'a>, u64);
+
+impl<'a> Iterator for Repeated<'a> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        loop {
+            match self.0.next()? {
+                (number, Value::Bytes(bytes)) if number == self.1 => return Some(bytes),
+                _ => {}
+            }
+        }
     }
 }
 

@@ -17,6 +17,7 @@ impl Digest {
     pub const MAX_BYTES: usize = 32;
 
     /// `None` if `bytes` is too long.
+    #[inline]
     pub fn new(bytes: &[u8]) -> Option<Self> {
         let mut digest = Self { len: bytes.len() as u8, ..Self::default() };
         digest.bytes.get_mut(..bytes.len())?.copy_from_slice(bytes);

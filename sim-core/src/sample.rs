@@ -68,15 +68,16 @@ impl Sample {
         self.clear();
         self.trace.level = ask.level;
         self.outcome = game.outcome();
-        for (number, frame) in (ask.first..).zip(ask.frames) {
-            if self.outcome.is_some() {
-                break;
-            }
+        let frames = if self.outcome.is_none() { ask.frames } else { Frames::default() };
+        for (number, frame) in (ask.first..).zip(frames) {
             game.violations(frame, &mut |seat, rule| self.violate(number, seat, rule));
             self.trace.frame(number, frame);
             game.step(frame, &mut self.trace);
             self.stepped += 1;
-            self.outcome = game.outcome();
+            if let Some(outcome) = game.outcome() {
+                self.outcome = Some(outcome);
+                break;
+            }
         }
         self.digest = game.digest();
         if ask.final_digest || self.outcome.is_some() {

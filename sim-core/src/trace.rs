@@ -87,7 +87,7 @@ impl Trace {
     }
 
     /// Opens a frame. Whatever calls `step` does this; a game does not.
-    #[inline]
+    #[inline(always)]
     pub fn frame(&mut self, number: Frame, frame: &[u8]) {
         if self.wants(Level::Sync) {
             self.frame_with_crc(number, crc32fast::hash(frame));

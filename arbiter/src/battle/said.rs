@@ -20,8 +20,13 @@ impl<'a> Said<'a> {
     /// `None` if the report is malformed.
     #[inline]
     pub fn read(report: ReportView<'a>) -> Option<Self> {
-        let (mut facts, mut hasher) = (Facts(&report.facts), Hasher::default());
-        let count = facts.by_ref().take(Spec::MAX_FACTS).map(|fact| _ = hasher.add(&[fact])).count();
+        let (mut facts, mut hasher, mut count) = (Facts(&report.facts), Hasher::default(), 0);
+        while count < Spec::MAX_FACTS
+            && let Some(fact) = facts.next()
+        {
+            hasher.add(&[fact]);
+            count += 1;
+        }
         Some(Self {
             frame: report.frame,
             digest: Digest::new(report.digest)?,

@@ -52,7 +52,7 @@ pub struct Facts<'a>(pub &'a [u8]);
 impl Iterator for Facts<'_> {
     type Item = i64;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<i64> {
         let zigzag = match *self.0 {
             [] => return None,
