@@ -61,10 +61,9 @@ async fn each_battle_counts_once_by_its_latest_revision() {
     }
     let mut expected = Overview::default();
     for (hour, verdict) in latest.into_values() {
-        let (counts, status) = (Counts::of(verdict.desynced(), 1), verdict.status());
+        let counts = Counts::of(verdict.desynced(), 1);
         let Verdict { game, build, mode, seats, .. } = verdict;
         *expected.hours.entry(hour).or_default() += counts;
-        *expected.statuses.entry(status).or_default() += counts;
         *expected.modes.entry(Some(Mode { game, build, mode })).or_default() += counts;
         for seat in seats {
             *expected.platforms.entry(Some(seat.platform.clone())).or_default() +=
@@ -113,6 +112,6 @@ async fn a_battle_keeps_its_fullest_telemetry_through_a_revision_and_its_records
     let verdict = store.verdict(id, 0).await.unwrap().unwrap();
     put(&store, Verdict { revision: 3, ..verdict }, None).await.unwrap();
     assert_eq!(store.statistics(id).await.unwrap(), told);
-    let statuses = store.overview(0..i64::MAX).await.unwrap().statuses;
-    assert_eq!(statuses, [(Status::Settled, Counts::of(Some(false), 1))].into());
+    let hours = store.overview(0..i64::MAX).await.unwrap().hours;
+    assert_eq!(Vec::from_iter(hours.into_values()), [Counts::of(Some(false), 1)]);
 }

@@ -70,6 +70,11 @@ impl Verdict {
         self.seats.iter().map(SeatVerdict::desynced).max().flatten().max(shadow)
     }
 
+    /// How the battle ended for one of its seats, if it has an outcome.
+    pub fn outcome_of(&self, seat: &SeatVerdict) -> Option<&SeatOutcome> {
+        self.outcome.as_ref()?.seats.get(seat.seat as usize)
+    }
+
     /// Whether it holds the battle, and the revision `before` did not, or for another reason.
     pub fn is_newly_held(&self, before: Option<&Self>) -> bool {
         self.status() == Status::Held && before.is_none_or(|before| before.reason != self.reason)

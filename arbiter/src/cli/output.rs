@@ -106,8 +106,7 @@ pub fn status(verdict: &Verdict) -> String {
 }
 
 pub fn result(verdict: &Verdict, seat: &SeatVerdict) -> String {
-    let outcome = verdict.outcome.as_ref().and_then(|outcome| outcome.seats.get(seat.seat as usize));
-    outcome.map_or("-".into(), |outcome| outcome.result().to_string())
+    verdict.outcome_of(seat).map_or("-".into(), |outcome| outcome.result().to_string())
 }
 
 pub fn verdict_row(verdict: &Verdict) -> [String; 4] {

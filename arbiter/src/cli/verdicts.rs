@@ -115,7 +115,7 @@ fn show(verdict: &Verdict) -> Result<()> {
     }
     line(summary)?;
     let row = |seat: &SeatVerdict| {
-        let outcome = verdict.outcome.as_ref().and_then(|outcome| outcome.seats.get(seat.seat as usize));
+        let outcome = verdict.outcome_of(seat);
         let values = outcome
             .into_iter()
             .flat_map(|outcome| &outcome.values)

@@ -55,12 +55,8 @@ pub fn plain(word: impl ToString) -> String {
     word.to_string().replace('_', " ")
 }
 
-pub fn outcome_of<'a>(verdict: &'a Verdict, seat: &SeatVerdict) -> Option<&'a SeatOutcome> {
-    verdict.outcome.as_ref()?.seats.get(seat.seat as usize)
-}
-
 pub fn result(verdict: &Verdict, seat: &SeatVerdict) -> Standing {
-    outcome_of(verdict, seat).map_or(Standing::Unspecified, SeatOutcome::result)
+    verdict.outcome_of(seat).map_or(Standing::Unspecified, SeatOutcome::result)
 }
 
 /// The seats with the gravest rulings first, and among equals the losers, who are the ones to ask.

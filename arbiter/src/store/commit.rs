@@ -55,7 +55,7 @@ pub(super) async fn serve(
             // SQLite's last connection writes its log into the database as it closes.
             if let Destination::Sqlite(_, Some(connection)) = destination {
                 pool.close().await;
-                _ = tokio::task::spawn_blocking(|| connection.close()).await;
+                _ = tokio::task::spawn_blocking(|| drop(connection)).await;
             }
             return;
         }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 
-use arbiter_proto::Status;
 use sqlx::query_as;
 
 use super::packed::Rulings;
@@ -21,8 +20,8 @@ const OTHERS: &str = "\t";
 /// The most rows in a statement.
 const CHUNK: usize = 16;
 
-/// The kinds of row: battles by status, battles by game, build and mode, and seats by platform.
-const STATUS: i64 = 0;
+/// The kinds of row: all battles, battles by game, build and mode, and seats by platform.
+const ALL: i64 = 0;
 const MODE: i64 = 1;
 const PLATFORM: i64 = 2;
 
@@ -76,8 +75,6 @@ pub struct Mode {
 pub struct Overview {
     /// Battles, by the start of each hour that had any.
     pub hours: BTreeMap<i64, Counts>,
-    /// Battles, by status.
-    pub statuses: BTreeMap<Status, Counts>,
     /// Battles, by game, build and mode.
     pub modes: BTreeMap<Option<Mode>, Counts>,
     /// Seats, by platform.
@@ -94,11 +91,11 @@ pub(super) struct Changes(BTreeMap<Key, Counts>);
 impl Changes {
     /// Counts a battle in or, with a `sign` of -1, out.
     pub(super) fn count(&mut self, first_ruled_at: i64, rulings: &Rulings, sign: i64) {
-        let Rulings { game, build, mode, status, desynced, seats } = rulings;
+        let Rulings { game, build, mode, desynced, seats, .. } = rulings;
         let mut add = |kind, name, desynced| {
             *self.0.entry((kind, hour_of(first_ruled_at), name)).or_default() += Counts::of(desynced, sign);
         };
-        add(STATUS, status.to_string(), *desynced);
+        add(ALL, String::new(), *desynced);
         add(MODE, format!("{game}\n{build}\n{mode}"), *desynced);
         seats.iter().for_each(|seat| add(PLATFORM, seat.platform.clone(), seat.desynced));
     }
@@ -170,17 +167,13 @@ impl Store {
                  CAST(SUM(total) AS BIGINT), CAST(SUM(checked) AS BIGINT), CAST(SUM(desynced) AS BIGINT)
                  FROM hours WHERE kind IN ($2, $3) AND hour >= $4 AND hour < $5 GROUP BY kind, name",
         );
-        let select = select.bind(STATUS).bind(MODE).bind(PLATFORM).bind(hour_of(times.start)).bind(times.end);
+        let select = select.bind(ALL).bind(MODE).bind(PLATFORM).bind(hour_of(times.start)).bind(times.end);
         let rows = timed(select.fetch_all(&self.pool)).await?;
         let mut overview = Overview::default();
         for (kind, hour, name, total, checked, desynced) in rows.into_iter().filter(|row| row.3 > 0) {
             let counts = Counts { total, checked, desynced };
             match kind {
-                STATUS => {
-                    let status = name.parse().ok().and_then(|number: i32| number.try_into().ok());
-                    *overview.statuses.entry(status.unwrap_or_default()).or_default() += counts;
-                    *overview.hours.entry(hour).or_default() += counts;
-                }
+                ALL => *overview.hours.entry(hour).or_default() += counts,
                 MODE => _ = overview.modes.insert(mode_named(&name), counts),
                 _ => _ = overview.platforms.insert((name != OTHERS).then_some(name), counts),
             }
